@@ -1,0 +1,3 @@
+"""Declare your own methods here, and `pytest cases -k name` ranks them. See docs/adding-a-method.md."""
+
+pytest_plugins = ["pytester"]

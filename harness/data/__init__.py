@@ -1,0 +1,1 @@
+"""Readers, the dataset catalogue, splits and scenarios."""

@@ -1,0 +1,29 @@
+"""The errors that scharness raises on purpose. Each message names the cause and the next step."""
+
+
+class HarnessError(Exception):
+    """Base of every error whose message is meant for the user as it stands."""
+
+
+class InputError(HarnessError, ValueError):
+    """A file, option or argument cannot be used."""
+
+
+class DeclarationError(HarnessError, TypeError):
+    """A method is declared in a way that cannot be run."""
+
+
+class NotApplicable(HarnessError):
+    """Raised by a method, or a scenario, to decline an input that its model cannot describe."""
+
+
+class Unavailable(HarnessError):
+    """A package, program or dataset is not on this machine."""
+
+
+class InvalidOutput(HarnessError):
+    """A method returned something that cannot be scored."""
+
+
+class Undefined(HarnessError, ValueError):
+    """A statistic has no value for this input, such as a density of constant values."""

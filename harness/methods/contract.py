@@ -1,0 +1,107 @@
+"""What is known about a method: its declaration, and the procedure that a case runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any, Literal
+
+Kind = Literal["simulator", "normalizer", "integrator"]
+Implementation = Literal["user", "original", "reimplementation", "ours", "control"]
+
+LABEL = "cell_type"
+BATCH = "batch"
+EMBEDDING = "X_emb"
+
+
+@dataclass(frozen=True)
+class Method:
+    """A registered simulator, normalisation or correction.
+
+    Attributes
+    ----------
+    target
+        The function or class that does the work.
+    output
+        ``counts`` or ``normalised`` for a simulator; ``embedding``, ``expression`` or ``both`` otherwise.
+    implementation
+        Whose code runs: the user's, the method's ``original`` package, our ``reimplementation`` of the
+        published model, a method of ``ours``, or a ``control``, which is shown but never ranked.
+    keeps_genes
+        Whether column *j* of a simulator's output models gene *j* of its input.
+    simulate_groups
+        A simulator's own way of making several cell types at once.
+    joint
+        Whether an integrator normalises for itself, so that it is not crossed with the normalisations.
+    requires
+        Python modules that it imports. They are loaded before its clock starts.
+    install
+        The command that installs them.
+    probe
+        Returns why the method cannot run on this machine, or None; for needs other than Python modules.
+    only_when_named
+        Whether it runs only when ``-k`` names it.
+    slow
+        Whether the quick profile leaves it out unless ``-k`` names it.
+    params
+        Keyword arguments for `target`.
+    sources
+        Files, besides its Python source, whose contents are part of its fingerprint.
+    """
+
+    kind: Kind
+    name: str
+    target: Callable[..., Any]
+    output: str
+    implementation: Implementation = "user"
+    keeps_genes: bool = True
+    simulate_groups: Callable[..., Any] | None = None
+    joint: bool = False
+    requires: tuple[str, ...] = ()
+    install: str = ""
+    probe: Callable[[], str | None] | None = None
+    only_when_named: bool = False
+    slow: bool = False
+    params: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    sources: tuple[str, ...] = ()
+    summary: str = ""
+    citation: str = ""
+    # The module name and file that declare it, from which a child process imports it again.
+    origin: tuple[str, str] = ("", "")
+
+    @property
+    def is_control(self) -> bool:
+        return self.implementation == "control"
+
+    @property
+    def makes_groups(self) -> bool:
+        """Whether a simulator has its own way of making several cell types at once."""
+        return self.simulate_groups is not None or hasattr(self.target, "simulate_groups")
+
+    def why_unavailable(self) -> str | None:
+        """Return what is missing on this machine and how to install it, or None."""
+        absent = [module for module in self.requires if find_spec(module.partition(".")[0]) is None]
+        if absent:
+            command = self.install or f"pip install {' '.join(absent)}"
+            return f"{self.name} needs {', '.join(absent)}; install it with: {command}"
+        return self.probe() if self.probe else None
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """One entrant of the denoising suite: a normalisation and a correction, or a joint method alone."""
+
+    normalizer: Method | None
+    integrator: Method
+
+    @property
+    def parts(self) -> tuple[Method, ...]:
+        return (self.normalizer, self.integrator) if self.normalizer else (self.integrator,)
+
+    @property
+    def name(self) -> str:
+        return "+".join(part.name for part in self.parts)
+
+
+def extra(name: str) -> str:
+    """Return the command that installs one of this project's extras."""
+    return f'pip install ".[{name}]" (in a checkout of scharness)'

@@ -1,0 +1,172 @@
+"""The decorators that declare methods. A malformed method is refused here, before any case runs."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any, TypeVar
+
+from harness.errors import DeclarationError
+from harness.methods import registry
+from harness.methods.contract import Kind, Method
+
+Target = TypeVar("Target", bound=Callable[..., Any])
+
+_OUTPUTS: dict[Kind, tuple[str, ...]] = {
+    "simulator": ("counts", "normalised"),
+    "normalizer": ("expression",),
+    "integrator": ("embedding", "expression", "both"),
+}
+_RESERVED = {"and", "or", "not", "simulation", "denoising"}
+
+
+def simulator(name: str, *, output: str = "counts", **declaration: Any) -> Callable[[Target], Target]:
+    """Declare a simulator.
+
+    It is a function ``f(train, n_cells, rng)``, or a class with ``fit(train, rng)`` and
+    ``simulate(n_cells, rng)``. It gets the raw counts of one cell type as an AnnData, and returns an
+    array, a sparse matrix or an AnnData of cells × genes.
+
+    Parameters
+    ----------
+    name
+        Lower-case letters, digits and underscores.
+    output
+        ``counts``, or ``normalised`` for values on a linear scale that have no library size.
+    **declaration
+        Fields of :class:`~harness.methods.contract.Method`, such as ``keeps_genes=False``, or
+        ``simulate_groups=f`` with ``f(train, cells_per_label, rng)``.
+    """
+    return _declarer("simulator", name, {"normalized": "normalised"}.get(output, output), declaration)
+
+
+def normalizer(name: str, **declaration: Any) -> Callable[[Target], Target]:
+    """Declare a normalisation: ``f(data, rng)`` from raw counts in ``data.X`` to log-scale expression."""
+    return _declarer("normalizer", name, "expression", declaration)
+
+
+def integrator(name: str, *, output: str = "embedding", **declaration: Any) -> Callable[[Target], Target]:
+    """Declare a batch correction ``f(data, rng)``.
+
+    `data` holds normalised ``X``, ``layers["counts"]`` and ``obs["batch"]``, and never the labels.
+
+    Parameters
+    ----------
+    output
+        ``embedding`` (cells × dimensions), ``expression`` (cells × all genes), or ``both``: the pair
+        ``(expression, embedding)``, or an AnnData with ``obsm["X_emb"]``.
+    **declaration
+        Fields of :class:`~harness.methods.contract.Method`, such as ``joint=True``.
+    """
+    return _declarer("integrator", name, output, declaration)
+
+
+def variant(name: str, *, of: str, kind: Kind | None = None, **params: Any) -> None:
+    """Enter a method again under another name, with other keyword arguments.
+
+    Parameters
+    ----------
+    of
+        The method to vary.
+    kind
+        Needed only where methods of two kinds share that name.
+    """
+    candidates = registry.methods(kind)
+    bases = [method for method in candidates if method.name == of]
+    if not bases:
+        hint = registry.suggest(of, [method.name for method in candidates])
+        raise DeclarationError(f"The variant {name!r} is of {of!r}, which is not a method. {hint}")
+    if len(bases) > 1:
+        kinds = " or ".join(f"kind={base.kind!r}" for base in bases)
+        raise DeclarationError(f"Several methods are called {of!r}; give the variant {name!r} {kinds}.")
+    method = with_params(bases[0], params)
+    _admit(replace(method, name=name, origin=_caller(), only_when_named=False, slow=False))
+
+
+def with_params(method: Method, params: Mapping[str, Any]) -> Method:
+    """Return the method with more keyword arguments, having checked that it takes them."""
+    method = replace(method, params={**method.params, **params})
+    _check_signatures(method)
+    return method
+
+
+def _declarer(kind: Kind, name: str, output: str, declaration: dict[str, Any]) -> Callable[[Target], Target]:
+    if not isinstance(name, str):
+        raise DeclarationError(f'A {kind} needs a name: write @harness.{kind}("name").')
+    if unknown := declaration.keys() - {field.name for field in fields(Method)}:
+        raise DeclarationError(
+            f"The {kind} {name!r} declares {', '.join(sorted(unknown))}, which scharness does not know. "
+            "Pass arguments for the method itself as params={...}."
+        )
+    if isinstance(declaration.get("requires"), str):
+        declaration["requires"] = (declaration["requires"],)
+
+    def declare(target: Target) -> Target:
+        summary = (inspect.getdoc(target) or "").partition("\n")[0]
+        _admit(Method(kind, name, target, output, **{"summary": summary, "origin": _caller(), **declaration}))
+        return target
+
+    return declare
+
+
+def _caller() -> tuple[str, str]:
+    """Return the name and file of the module whose import is declaring a method."""
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__", ""), frame.f_globals.get("__file__", "")
+
+
+def _admit(method: Method) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", method.name) or method.name in _RESERVED:
+        raise DeclarationError(
+            f"{method.name!r} cannot name a {method.kind}, since `-k` could not select it. Use lower-case "
+            f"letters, digits and underscores, and none of: {', '.join(sorted(_RESERVED))}."
+        )
+    if method.output not in _OUTPUTS[method.kind]:
+        raise DeclarationError(
+            f"The {method.kind} {method.name!r} declares output={method.output!r}. "
+            f"Choose one of: {', '.join(_OUTPUTS[method.kind])}."
+        )
+    _check_signatures(method)
+    registry.register(method)
+
+
+def _check_signatures(method: Method) -> None:
+    target, params = method.target, method.params
+    if method.kind != "simulator":
+        _require(method, target, "its function", ["data", "rng"], params)
+    elif inspect.isclass(target):
+        _require(method, target, "its constructor", [], params)
+        fit = getattr(target, "fit", None)
+        if not accepts(fit, 2):
+            _require(method, fit, "fit", ["self", "train", "rng"])
+        _require(method, getattr(target, "simulate", None), "simulate", ["self", "n_cells", "rng"])
+        if groups := getattr(target, "simulate_groups", None):
+            _require(method, groups, "simulate_groups", ["self", "train", "cells_per_label", "rng"])
+    else:
+        _require(method, target, "its function", ["train", "n_cells", "rng"], params)
+    if method.simulate_groups:
+        arguments = ["train", "cells_per_label", "rng"]
+        _require(method, method.simulate_groups, "simulate_groups", arguments, params)
+
+
+def accepts(function: Any, n_arguments: int, params: Mapping[str, Any] | None = None) -> bool:
+    """Return whether `function` can be called with that many positional arguments and those keywords."""
+    try:
+        inspect.signature(function).bind(*[None] * n_arguments, **(params or {}))
+    except TypeError:
+        return False
+    return True
+
+
+def _require(
+    method: Method, function: Any, role: str, arguments: list[str], params: Mapping[str, Any] | None = None
+) -> None:
+    if not accepts(function, len(arguments), params):
+        wanted = ", ".join([*arguments, *(f"{key}=..." for key in params or {})])
+        found = f"it takes {inspect.signature(function)}" if callable(function) else "there is none"
+        raise DeclarationError(
+            f"The {method.kind} {method.name!r} cannot be called: {role} must take ({wanted}), but {found}."
+        )

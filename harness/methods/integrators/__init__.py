@@ -1,0 +1,1 @@
+"""The built-in corrections and joint procedures, a file each."""

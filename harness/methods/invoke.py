@@ -1,0 +1,117 @@
+"""Calls a method as its contract says, on a private copy of the data, and returns checked output."""
+
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from harness.errors import InvalidOutput, NotApplicable
+from harness.methods import outputs
+from harness.methods.contract import BATCH, EMBEDDING, LABEL, Method
+from harness.methods.declare import accepts
+from harness.methods.phases import phase
+from harness.numerics.matrices import Matrix, log_normalize
+
+
+def simulate_types(
+    method: Method, rng: np.random.Generator, train: AnnData, cells_per_label: Mapping[str, int]
+) -> AnnData:
+    """Fit and simulate each cell type on its own, and join the results."""
+    parts = []
+    for (label, n_cells), stream in zip(cells_per_label.items(), rng.spawn(len(cells_per_label)), strict=True):
+        cells = _guest_copy(train, np.flatnonzero(train.obs[LABEL] == label))
+        if inspect.isclass(method.target):
+            with phase("fit"):
+                model = method.target(**method.params)
+                model.fit(*((cells, stream) if accepts(model.fit, 2) else (cells,)))
+            with phase("simulate"):
+                output = model.simulate(n_cells, stream)
+        else:
+            with phase("simulate"):
+                output = method.target(cells, n_cells, stream, **method.params)
+        parts.append(outputs.simulated_counts(method, output, n_cells, train.var_names))
+    return _simulation(method, sparse.vstack(parts, format="csr"), _labels(cells_per_label), train)
+
+
+def simulate_groups(
+    method: Method, rng: np.random.Generator, train: AnnData, cells_per_label: Mapping[str, int]
+) -> AnnData:
+    """Simulate several cell types whose genes correspond, so that the types can be compared."""
+    if reason := why_no_groups(method):
+        raise NotApplicable(reason)
+    if not method.makes_groups:
+        return simulate_types(method, rng, train, cells_per_label)
+    cells = _guest_copy(train, np.flatnonzero(train.obs[LABEL].isin(cells_per_label)))
+    with phase("simulate"):
+        if method.simulate_groups:
+            make = partial(method.simulate_groups, **method.params)
+        else:
+            make = method.target(**method.params).simulate_groups
+        output = make(cells, dict(cells_per_label), rng)
+    labels = _labels(cells_per_label)
+    counts = outputs.simulated_counts(method, output, len(labels), train.var_names)
+    if isinstance(output, AnnData) and LABEL in output.obs:
+        labels = output.obs[LABEL].astype(str).to_numpy()
+        if (found := pd.Series(labels).value_counts().to_dict()) != dict(cells_per_label):
+            raise InvalidOutput(f"{method.name} returned the cells {found}, not {dict(cells_per_label)}.")
+    return _simulation(method, counts, labels, train)
+
+
+def why_no_groups(method: Method) -> str | None:
+    """Return why a simulator's cell types cannot be compared gene by gene, or None."""
+    if method.keeps_genes or method.makes_groups:
+        return None
+    return f"{method.name} makes new genes for each cell type and has no simulate_groups"
+
+
+def normalize(method: Method, rng: np.random.Generator, data: AnnData) -> Matrix:
+    """Return the log-scale expression that a normalisation makes of raw counts."""
+    guest = _unlabelled(data, data.X.astype(np.float64))
+    with phase("normalize"):
+        output = method.target(guest, rng, **method.params)
+    return outputs.expression(method, output, data.obs_names, data.var_names)
+
+
+def integrate(method: Method, rng: np.random.Generator, data: AnnData, normalized: Matrix | None) -> AnnData:
+    """Correct batches. ``X`` holds corrected expression and ``obsm["X_emb"]`` an embedding, as declared."""
+    guest = _unlabelled(data, log_normalize(data.X) if normalized is None else normalized.copy())
+    with phase("integrate"):
+        output = method.target(guest, rng, **method.params)
+    expression = embedding = output
+    if method.output == "both" and not isinstance(output, AnnData):
+        if not isinstance(output, tuple) or len(output) != 2:
+            raise InvalidOutput(f'{method.name} declares output="both"; return (expression, embedding).')
+        expression, embedding = output
+    result = AnnData(obs=data.obs[[]], var=data.var[[]])
+    if method.output != "embedding":
+        result.X = outputs.expression(method, expression, data.obs_names, data.var_names)
+    if method.output != "expression":
+        result.obsm[EMBEDDING] = outputs.embedding(method, embedding, data.obs_names)
+    return result
+
+
+def _guest_copy(train: AnnData, rows: np.ndarray) -> AnnData:
+    obs = train.obs.iloc[rows].copy()
+    for column in obs.select_dtypes("category"):
+        obs[column] = obs[column].cat.remove_unused_categories()
+    return AnnData(train.X[rows].astype(np.float64), obs=obs, var=train.var.copy())
+
+
+def _unlabelled(data: AnnData, matrix: Matrix) -> AnnData:
+    obs = pd.DataFrame({BATCH: data.obs[BATCH].astype("category").cat.remove_unused_categories()})
+    return AnnData(matrix, obs=obs, var=data.var[[]], layers={"counts": data.X.astype(np.float64)})
+
+
+def _labels(cells_per_label: Mapping[str, int]) -> np.ndarray:
+    return np.repeat(np.array(list(cells_per_label), dtype=object), list(cells_per_label.values()))
+
+
+def _simulation(method: Method, counts: Any, labels: np.ndarray, train: AnnData) -> AnnData:
+    obs = pd.DataFrame({LABEL: pd.Categorical(labels)}, index=[f"cell{i}" for i in range(len(labels))])
+    genes = train.var_names if method.keeps_genes else [f"gene{i}" for i in range(train.n_vars)]
+    return AnnData(counts, obs=obs, var=pd.DataFrame(index=genes), uns={"output": method.output})

@@ -1,0 +1,1 @@
+"""Statistical models and fits that several methods share."""

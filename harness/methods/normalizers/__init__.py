@@ -1,0 +1,1 @@
+"""The built-in normalisations, a file each."""

@@ -1,0 +1,96 @@
+"""Checks what a method returned, and realigns it by cell and gene name."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from harness.errors import InvalidOutput
+from harness.methods.contract import EMBEDDING, Method
+from harness.numerics.matrices import Matrix, as_csr, stored_values
+
+
+def simulated_counts(method: Method, output: Any, n_cells: int, genes: pd.Index) -> sparse.csr_matrix:
+    """Return a simulator's output as `n_cells` × `genes`. Named genes that it dropped become zeros."""
+    values, _, columns = _unpack(method, output)
+    counts = as_csr(values)
+    if columns is not None and method.keeps_genes:
+        counts = place_genes(counts, columns, genes)
+    _require_shape(method, counts, (n_cells, len(genes)))
+    if counts.nnz and counts.data.min() < 0:
+        raise InvalidOutput(f"{method.name} returned negative values, down to {counts.data.min():g}.")
+    if method.output == "counts" and (counts.data != np.rint(counts.data)).any():
+        raise InvalidOutput(
+            f'{method.name} returned fractions as counts. Round them, or declare output="normalised".'
+        )
+    return counts
+
+
+def place_genes(counts: sparse.csr_matrix, names: pd.Index, genes: pd.Index) -> sparse.csr_matrix:
+    """Move columns called `names` to their places among `genes`, if they are all to be found there."""
+    if names.equals(genes) or not (names.is_unique and genes.is_unique and names.isin(genes).all()):
+        return counts
+    places = genes.get_indexer(names)[counts.indices]
+    return as_csr(sparse.csr_matrix((counts.data, places, counts.indptr), (counts.shape[0], len(genes))))
+
+
+def expression(method: Method, output: Any, cells: pd.Index, genes: pd.Index) -> Matrix:
+    """Return a normalised or corrected matrix in the order of `cells` and `genes`."""
+    values, rows, columns = _unpack(method, output)
+    _require_shape(method, values, (len(cells), len(genes)))
+    return values[_order(method, rows, cells, "cells")][:, _order(method, columns, genes, "genes")]
+
+
+def embedding(method: Method, output: Any, cells: pd.Index) -> np.ndarray:
+    """Return an embedding in the order of `cells`."""
+    if isinstance(output, AnnData):
+        if EMBEDDING not in output.obsm:
+            raise InvalidOutput(f'{method.name} returned an AnnData without obsm["{EMBEDDING}"].')
+        output = pd.DataFrame(np.asarray(output.obsm[EMBEDDING]), index=output.obs_names)
+    values, rows, _ = _unpack(method, output)
+    _require_shape(method, values, (len(cells), max(values.shape[1], 1)))
+    values = values[_order(method, rows, cells, "cells")]
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+def _unpack(method: Method, output: Any) -> tuple[Matrix, pd.Index | None, pd.Index | None]:
+    """Return the finite matrix in `output`, with its row and column names if it has any."""
+    rows = columns = None
+    if isinstance(output, AnnData):
+        output, rows, columns = output.X, output.obs_names, output.var_names
+    elif isinstance(output, pd.DataFrame):
+        output, rows, columns = output.to_numpy(), output.index, output.columns
+    if not (sparse.issparse(output) or isinstance(output, np.ndarray)) or output.ndim != 2:
+        found = f"shape {output.shape}" if hasattr(output, "shape") else type(output).__name__
+        raise InvalidOutput(
+            f"{method.name} returned {found}. Return an array, sparse matrix or AnnData with a row per cell."
+        )
+    if output.dtype.kind not in "biuf":
+        raise InvalidOutput(f"{method.name} returned values of type {output.dtype}, not numbers.")
+    values = sparse.csr_matrix(output) if sparse.issparse(output) else np.asarray(output)
+    # Scores are computed in single precision in places, where larger values would be infinite.
+    if unusable := np.count_nonzero(~(np.abs(stored_values(values)) <= np.finfo(np.float32).max)):
+        raise InvalidOutput(f"{method.name} returned {unusable:,} values that are NaN or infinite.")
+    return values, rows, columns
+
+
+def _require_shape(method: Method, values: Matrix, shape: tuple[int, int]) -> None:
+    if values.shape != shape:
+        advice = "Transpose it." if values.shape == shape[::-1] else "Return every cell and gene asked for."
+        raise InvalidOutput(
+            f"{method.name} returned {values.shape[0]:,} × {values.shape[1]:,} values where "
+            f"{shape[0]:,} cells × {shape[1]:,} columns were expected. {advice}"
+        )
+
+
+def _order(method: Method, names: pd.Index | None, wanted: pd.Index, what: str) -> np.ndarray | slice:
+    # 0, 1, 2, ... is what pandas and anndata put where there are no names.
+    if names is None or names.equals(wanted) or names.astype(str).equals(pd.RangeIndex(len(names)).astype(str)):
+        return slice(None)
+    if not names.is_unique or not wanted.isin(names).all():
+        lost = wanted.difference(names)
+        example = f"{lost[0]!r} is not among them" if len(lost) else "some are repeated"
+        raise InvalidOutput(f"{method.name} returned other {what} than it was given: {example}.")
+    return names.get_indexer(wanted)

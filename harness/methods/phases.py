@@ -1,0 +1,72 @@
+"""Time and resident memory of the phases of a method, such as fitting and simulating."""
+
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+_PROC = Path("/proc/self")
+
+
+class Stopwatch:
+    """Charges each moment, and the memory peak in it, to the innermost open phase."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+        self.peak_rss_mib: dict[str, float] = {}
+        self._open: list[str] = []
+        self._since = time.perf_counter()
+
+    def enter(self, name: str) -> None:
+        self._settle()
+        self._open.append(name)
+
+    def leave(self) -> None:
+        self._settle()
+        self._open.pop()
+
+    def _settle(self) -> None:
+        elapsed = time.perf_counter() - self._since
+        peak = take_peak_rss_mib()
+        if self._open:
+            name = self._open[-1]
+            self.seconds[name] = self.seconds.get(name, 0.0) + elapsed
+            self.peak_rss_mib[name] = max(self.peak_rss_mib.get(name, 0.0), peak)
+        self._since = time.perf_counter()
+
+
+running_stopwatch: ContextVar[Stopwatch | None] = ContextVar("running_stopwatch", default=None)
+
+
+@contextmanager
+def phase(name: str) -> Iterator[None]:
+    """Record the time spent in this block under `name`, apart from the rest of the method.
+
+    Outside a benchmark case it does nothing.
+
+    Examples
+    --------
+    >>> with phase("fit"):
+    ...     mean = 2.5
+    """
+    stopwatch = running_stopwatch.get()
+    if stopwatch is None:
+        yield
+        return
+    stopwatch.enter(name)
+    try:
+        yield
+    finally:
+        stopwatch.leave()
+
+
+def take_peak_rss_mib() -> float:
+    """Return this process's resident peak since the last call (on macOS, since it began)."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    kibibytes = int((_PROC / "status").read_text().partition("VmHWM:")[2].split()[0])
+    (_PROC / "clear_refs").write_text("5")
+    return kibibytes / 1024

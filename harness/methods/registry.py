@@ -1,0 +1,88 @@
+"""Finds methods by name."""
+
+import pkgutil
+from difflib import get_close_matches
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from harness.errors import DeclarationError, InputError
+from harness.methods.contract import Kind, Method, Procedure
+
+ENTRY_POINT_GROUP = "scharness.methods"
+
+_methods: dict[tuple[Kind, str], Method] = {}
+
+
+def register(method: Method) -> None:
+    """Add a method. The same file may declare it again, as when a notebook cell is rerun."""
+    if not method.origin[0].startswith("harness."):
+        _import_built_in()
+    known = _methods.get((method.kind, method.name))
+    if known and (known.origin[1], _qualified(known)) != (method.origin[1], _qualified(method)):
+        raise DeclarationError(
+            f"The {method.kind} {method.name!r} is declared twice: by {_qualified(known)} in "
+            f"{known.origin[1]} and by {_qualified(method)} in {method.origin[1]}. Rename one of them."
+        )
+    _methods[method.kind, method.name] = method
+
+
+def methods(kind: Kind | None = None) -> list[Method]:
+    """Return the registered methods, of one kind or all, by name with the controls last."""
+    _import_built_in()
+    _import_entry_points()
+    chosen = [method for method in _methods.values() if kind in (None, method.kind)]
+    return sorted(chosen, key=lambda method: (method.is_control, method.name))
+
+
+def find(kind: Kind, name: str) -> Method:
+    """Return the method of that name, or raise with the nearest names."""
+    if (kind, name) not in _methods:
+        names = [method.name for method in methods(kind)]
+        if name not in names:
+            raise InputError(f"There is no {kind} {name!r}. {suggest(name, names)}")
+    return _methods[kind, name]
+
+
+def procedures() -> list[Procedure]:
+    """Return every normalisation crossed with every correction, then the joint methods."""
+    integrators = methods("integrator")
+    crossed = [
+        Procedure(normalizer, integrator)
+        for normalizer in methods("normalizer")
+        for integrator in integrators
+        if not integrator.joint
+    ]
+    return crossed + [Procedure(None, integrator) for integrator in integrators if integrator.joint]
+
+
+def find_procedure(name: str) -> Procedure:
+    """Return the procedure called, for example, ``ls+harmony`` or ``scvi``."""
+    known = {procedure.name: procedure for procedure in procedures()}
+    if name not in known:
+        raise InputError(f"There is no procedure {name!r}. {suggest(name, list(known))}")
+    return known[name]
+
+
+def suggest(name: str, names: list[str]) -> str:
+    """Return a sentence with the names nearest to a misspelt one."""
+    nearest = get_close_matches(name.lower(), names)
+    return f"Did you mean {' or '.join(nearest)}?" if nearest else "`scharness list` shows the names."
+
+
+def _qualified(method: Method) -> str:
+    return getattr(method.target, "__qualname__", type(method.target).__name__)
+
+
+@cache
+def _import_built_in() -> None:
+    for folder in ("simulators", "normalizers", "integrators"):
+        package = import_module(f"harness.methods.{folder}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
+
+
+@cache
+def _import_entry_points() -> None:
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        entry_point.load()

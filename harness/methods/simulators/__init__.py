@@ -1,0 +1,1 @@
+"""The built-in simulators, a file each."""

@@ -1,0 +1,49 @@
+"""What scoring returns, and the declaration of a score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One score. Higher is better for all of them.
+
+    Attributes
+    ----------
+    aspect
+        The group in which it is ranked, such as ``properties`` or ``mixing``.
+    meaning
+        What it measures, in a few words that can stand in a table.
+    """
+
+    name: str
+    aspect: str
+    meaning: str
+
+
+class Scores(dict[str, float]):
+    """Maps the name of a score to its value.
+
+    Attributes
+    ----------
+    missing
+        Maps a name to the reason why it has no value.
+    details
+        Supporting figures, as built-in types that JSON can hold.
+    notes
+        What a reader should know: cells left out, a score set to the worst value, and why.
+    """
+
+    def __init__(self, *args: Any, **kwargs: float) -> None:
+        super().__init__(*args, **kwargs)
+        self.missing: dict[str, str] = {}
+        self.details: dict[str, Any] = {}
+        self.notes: list[str] = []
+
+    def absorb(self, other: "Scores") -> "Scores":
+        """Add the values, reasons, details and notes of `other`, and return these scores."""
+        self.update(other)
+        self.missing.update(other.missing)
+        self.details.update(other.details)
+        self.notes += [note for note in other.notes if note not in self.notes]
+        return self

@@ -1,0 +1,1 @@
+"""Array routines that data, methods and metrics share."""

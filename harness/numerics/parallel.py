@@ -1,0 +1,39 @@
+"""Threads for kernels that release the GIL.
+
+Kernels are compiled with ``nogil`` and spread here, since numba's own ``parallel`` takes several
+times as long to compile and aborts a process that forks after using it.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_POOL_NAME = "scharness-pool"
+
+
+def thread_count() -> int:
+    """Return ``OMP_NUM_THREADS``, or else this process's share of the cores."""
+    if limit := os.environ.get("OMP_NUM_THREADS"):
+        return max(1, int(limit.split(",")[0]))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map on all cores, keeping the order. A nested call stays on its caller's thread."""
+    items = list(items)
+    workers = min(thread_count(), len(items))
+    if workers < 2 or threading.current_thread().name.startswith(_POOL_NAME):
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers, thread_name_prefix=_POOL_NAME) as pool:
+        return list(pool.map(function, items))
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Cut ``range(length)`` into slices of at most `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,0 +1,1 @@
+"""Rankings for people: terminal, Markdown and CSV."""

@@ -1,0 +1,1 @@
+"""Records, aggregation, ranking and baselines."""

@@ -1,0 +1,1 @@
+"""A child process per case: limits, timing, memory and the cache of shared stages."""

@@ -1,0 +1,1 @@
+"""From AnnData to scores: chooses the cells, calls the metrics and weighs the results."""

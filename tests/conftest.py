@@ -1,0 +1,41 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def skip_unless_strict(reason):
+    """CI sets SCHARNESS_STRICT_TESTS, where a test that cannot run must not pass for skipped."""
+    (pytest.fail if os.environ.get("SCHARNESS_STRICT_TESTS") else pytest.skip)(reason)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("reference") and not SHARED.is_dir():
+        skip_unless_strict("the reference folder ../shared is not beside this checkout")
+    if item.get_closest_marker("r") and not shutil.which("Rscript"):
+        skip_unless_strict("Rscript is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skips a test unless the named optional modules are installed."""
+    from importlib.util import find_spec
+
+    def check(*modules):
+        if absent := [module for module in modules if find_spec(module) is None]:
+            skip_unless_strict(f"needs {', '.join(absent)}")
+
+    return check
