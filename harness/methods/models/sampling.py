@@ -1,0 +1,31 @@
+"""Drawing large count matrices without holding them dense."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from harness.numerics.parallel import blocks
+
+# Small enough that a block and its temporaries stay in the processor's cache.
+_BLOCK_VALUES = 2**17
+
+
+def draw_in_blocks(n_cells: int, n_genes: int, draw: Callable[[slice], np.ndarray]) -> sparse.csr_matrix:
+    """Stack the dense cells × genes arrays that `draw` returns for consecutive slices of the cells."""
+    parts = []
+    for cells in blocks(n_cells, max(1, _BLOCK_VALUES // n_genes)):
+        values = draw(cells).ravel()
+        stored = np.flatnonzero(values != 0)
+        starts = np.searchsorted(stored, np.arange(0, len(values) + 1, n_genes))
+        parts.append(
+            sparse.csr_matrix(
+                (values[stored].astype(np.float32), stored % n_genes, starts), (len(starts) - 1, n_genes)
+            )
+        )
+    return sparse.vstack(parts, format="csr") if parts else sparse.csr_matrix((0, n_genes), dtype=np.float32)
+
+
+def negative_binomial(mean: np.ndarray, size: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
+    """Draw counts of variance ``mean + mean² / size``, in the shape of `mean`. A mean may be zero."""
+    return rng.poisson(rng.standard_gamma(size, mean.shape) * (mean / size))
