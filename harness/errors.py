@@ -27,3 +27,7 @@ class InvalidOutput(HarnessError):
 
 class Undefined(HarnessError, ValueError):
     """A statistic has no value for this input, such as a density of constant values."""
+
+
+class Crashed(HarnessError):
+    """Another interpreter that ran a method was ended by a signal."""

@@ -1,6 +1,7 @@
 """Variable genes and principal components."""
 
 import numpy as np
+from numba import njit
 from scipy import linalg, sparse
 
 from harness.numerics.matrices import Matrix, as_dense
@@ -11,11 +12,25 @@ def gene_moments(matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
     n_cells, n_genes = matrix.shape
     if not sparse.issparse(matrix):
         return matrix.mean(0, np.float64), matrix.var(0, np.float64) * n_cells / max(n_cells - 1, 1)
-    columns, values = matrix.indices, matrix.data  # type: ignore[union-attr]
-    mean = np.bincount(columns, values, n_genes) / n_cells
-    zeros = n_cells - np.bincount(columns, minlength=n_genes)
-    squares = np.bincount(columns, (values - mean[columns]) ** 2, n_genes) + zeros * mean**2
+    rows = sparse.csr_matrix(matrix, dtype=np.float64)
+    mean, squares = _column_moments(rows.indices, rows.data, n_cells, n_genes)
     return mean, squares / max(n_cells - 1, 1)
+
+
+@njit(cache=True, nogil=True)
+def _column_moments(
+    columns: np.ndarray, values: np.ndarray, n_cells: int, n_genes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    mean, squares, stored = np.zeros(n_genes), np.zeros(n_genes), np.zeros(n_genes)
+    for entry in range(len(values)):
+        mean[columns[entry]] += values[entry]
+        stored[columns[entry]] += 1
+    for gene in range(n_genes):
+        mean[gene] /= max(n_cells, 1)
+        squares[gene] = (n_cells - stored[gene]) * mean[gene] ** 2
+    for entry in range(len(values)):
+        squares[columns[entry]] += (values[entry] - mean[columns[entry]]) ** 2
+    return mean, squares
 
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:

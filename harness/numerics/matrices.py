@@ -42,6 +42,9 @@ def scale_cells(counts: Any, divisors: np.ndarray) -> sparse.csr_matrix:
 
 def log_normalize(counts: Any, total: float = 1e4) -> sparse.csr_matrix:
     """Return ln(1 + total · count / library size)."""
-    scaled = scale_cells(counts, library_sizes(counts) / total)
+    # Dividing first keeps equal proportions exactly tied, which ranks and the K-S test depend on.
+    counts = as_csr(counts, np.float64)
+    scaled = scale_cells(counts, library_sizes(counts))
+    scaled.data *= total
     np.log1p(scaled.data, out=scaled.data)
     return scaled
