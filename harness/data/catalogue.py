@@ -15,6 +15,7 @@ from filelock import FileLock
 from harness.data import parsers, r_objects
 from harness.data.downloads import PublishedFile, cache_folder, fetch, is_local
 from harness.errors import InputError, Unavailable
+from harness.numerics.matrices import as_csr
 
 
 class Totals(NamedTuple):
@@ -124,6 +125,7 @@ def _entry(name: str) -> Entry:
 
 def _parse(entry: Entry, paths: list[Path]) -> AnnData:
     data = getattr(parsers, entry.parser)(*paths)
+    data.X = as_csr(data.X)  # joining parts on their shared genes leaves the indices unsorted
     if "protocol" not in data.obs:
         data.obs["protocol"] = entry.protocol
     text = data.obs.select_dtypes(exclude=["number", "bool"]).columns
