@@ -1,0 +1,157 @@
+"""Which columns about the cells hold their types and their batches."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.data.names import find_name, listing, option, plain
+from harness.errors import InputError
+
+MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null", "-"})
+SET_ASIDE = "original_"
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column that the harness looks for.
+
+    Attributes
+    ----------
+    column, option, plural
+        Its name in the result, the option that chooses it, and what messages call its values.
+    likely
+        Plain names that are taken when there is only one such column.
+    possible
+        Plain names that are only suggested: clusters and groups need not be cell types.
+    """
+
+    column: str
+    option: str
+    plural: str
+    likely: re.Pattern[str]
+    possible: re.Pattern[str]
+
+    @property
+    def choose_with(self) -> str:
+        return option(self.option, "COLUMN")
+
+
+LABEL = Role(
+    "cell_type",
+    "label",
+    "cell types",
+    likely=re.compile(
+        r".*celltype(?!.*(id|score|colou?r)$).*|cellontologyclass|cellline|(cell|bulk)?labels?"
+        r"|(cell|seurat)?annotations?"
+    ),
+    possible=re.compile(r"clust|leiden|louvain|snnres|annot|label|class|type|group|(?<!orig)ident"),
+)
+BATCH = Role(
+    "batch",
+    "batch",
+    "batches",
+    likely=re.compile(
+        r"(batch|sample|donor|patient|study|dataset)(id|name|label|index|indices)?"
+        r"|origident|tech|technology|protocol"
+    ),
+    possible=re.compile(r"batch|sample|donor|individual|subject|library|plate|lane|replicate"),
+)
+
+
+class Ambiguous(InputError):
+    """Several columns could play one role."""
+
+
+def choose_columns(
+    obs: pd.DataFrame, label: str | None, batch: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, str | None]:
+    """Return a copy of `obs` with ``cell_type`` and ``batch``, and why the batches are ambiguous, if they are.
+
+    A column that had one of these names, and was not chosen, is kept with the prefix ``original_``.
+    """
+    obs = obs.rename(columns=str)
+    taken = find_name(batch, obs.columns) if batch else None
+    chosen = {LABEL: _choose(obs, LABEL, label, taken, notes)}
+    batch_problem = None
+    try:
+        chosen[BATCH] = _choose(obs, BATCH, batch, chosen[LABEL], notes)
+    except Ambiguous as error:
+        chosen[BATCH], batch_problem = None, str(error)
+
+    result = obs.rename(
+        columns={role.column: SET_ASIDE + role.column for role in chosen if chosen[role] != role.column}
+    )
+    for role, name in chosen.items():
+        if name is not None:
+            result[role.column] = values = as_categories(obs[name])
+            unknown = f"; {count:,} cells have none" if (count := values.isna().sum()) else ""
+            notes.append(
+                f"{role.plural.capitalize()} are from column {name!r} "
+                f"({len(values.categories):,} found{unknown})."
+            )
+    return result, batch_problem
+
+
+def as_categories(column: pd.Series) -> pd.Categorical:
+    """Return trimmed strings as sorted categories, with NaN for every spelling of a missing value."""
+    codes, values = pd.factorize(column)
+    texts = [
+        str(int(value)) if isinstance(value, float | np.floating) and value % 1 == 0 else str(value)
+        for value in values
+    ]
+    texts = [" ".join(text.split()) for text in texts]
+    # The code of a missing value is -1, which picks the last entry.
+    return pd.Categorical([*(None if text.casefold() in MISSING else text for text in texts), None])[codes]
+
+
+def _choose(
+    obs: pd.DataFrame, role: Role, wanted: str | None, taken: str | None, notes: list[str]
+) -> str | None:
+    if wanted is None:
+        return _search(obs, role, taken, notes)
+    name = find_name(wanted, obs.columns)
+    if name is None and plain(wanted) != "none":
+        if obs.columns.empty:
+            step = f"The cells have no columns at all: add a table with {option('metadata', 'TABLE')}."
+        else:
+            hinted_first = sorted(obs.columns, key=lambda name: not role.possible.search(plain(name)))
+            step = f"Give one of {listing(hinted_first)} with {role.choose_with}."
+        raise InputError(f"there is no column {wanted!r} of {role.plural}. {step}")
+    if name is not None and not _groups_cells(obs[name]):
+        raise InputError(
+            f"column {name!r} is empty or holds measurements, not {role.plural}. "
+            f"Choose another with {role.choose_with}."
+        )
+    return name
+
+
+def _search(obs: pd.DataFrame, role: Role, taken: str | None, notes: list[str]) -> str | None:
+    names = [name for name in obs.columns if name != taken and not name.startswith(SET_ASIDE)]
+    if role.column in names and _groups_cells(obs[role.column]):
+        return role.column
+
+    def varies(name: str) -> bool:
+        return _groups_cells(obs[name]) and 1 < len(as_categories(obs[name]).categories) < len(obs)
+
+    candidates = [name for name in names if plain(name) == plain(role.column) and _groups_cells(obs[name])]
+    candidates = candidates or [name for name in names if role.likely.fullmatch(plain(name)) and varies(name)]
+    if len({pd.factorize(as_categories(obs[name]))[0].tobytes() for name in candidates}) > 1:
+        raise Ambiguous(
+            f"several columns could hold the {role.plural}: {listing(candidates)}. "
+            f"Choose one, or 'none', with {role.choose_with}."
+        )
+    if candidates:
+        return candidates[0]
+    hints = [name for name in names if role.possible.search(plain(name)) and varies(name)]
+    step = f"; if one of {listing(hints)} holds them, name it with {role.choose_with}" if hints else ""
+    notes.append(f"No column of {role.plural} was found{step}.")
+    return None
+
+
+def _groups_cells(column: pd.Series) -> bool:
+    if pd.api.types.is_float_dtype(column) and (column.dropna() % 1).any():
+        # Cluster numbers such as 1.1 and 1.2 repeat; measurements hardly do.
+        return column.nunique() <= len(column) / 10
+    return len(as_categories(column).categories) > 0
