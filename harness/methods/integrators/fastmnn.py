@@ -1,0 +1,64 @@
+"""fastMNN: cosine normalisation and multi-batch PCA, then scranpy's mutual-neighbour correction."""
+
+import numpy as np
+from anndata import AnnData
+
+from harness.methods.contract import BATCH, extra
+from harness.methods.declare import integrator
+from harness.methods.models.batches import batch_rows
+from harness.numerics.features import variable_genes
+from harness.numerics.matrices import as_dense
+from harness.numerics.projections import leading_axes
+
+
+@integrator(
+    "fastmnn",
+    output="both",
+    implementation="original",
+    citation="Haghverdi et al. 2018",
+    requires=("scranpy",),
+    install=extra("methods"),
+)
+def fastmnn(
+    data: AnnData, rng: np.random.Generator, *, k: int = 20, n_genes: int = 2000, n_components: int = 50
+) -> tuple[np.ndarray, np.ndarray]:
+    """Correct principal components along mutual nearest neighbours (scranpy's successor to fastMNN).
+
+    Expression is the low-rank reconstruction from the corrected components: centred, on the cosine scale.
+
+    Parameters
+    ----------
+    k
+        Neighbours searched for mutual pairs. Larger values mix harder.
+    """
+    from knncolle import VptreeParameters
+    from scranpy import correct_mnn
+
+    components, rotation = multi_batch_pca(
+        data, variable_genes(data.X, data.obs[BATCH], n_genes), n_components
+    )
+    exact_search = VptreeParameters()
+    corrected = correct_mnn(
+        components.T, data.obs[BATCH].tolist(), num_neighbors=k, nn_parameters=exact_search
+    )
+    embedding = corrected["corrected"].T
+    return embedding @ rotation.T, embedding
+
+
+def multi_batch_pca(data: AnnData, genes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return components of the cosine-normalised `genes`, and the rotation from them to all genes.
+
+    Every batch weighs the same, whatever its size.
+    """
+    batches = batch_rows(data).values()
+    weights = np.empty(data.n_obs)
+    for rows in batches:
+        weights[rows] = 1 / (len(rows) * len(batches))
+    expression = as_dense(data.X)
+    expression /= np.maximum(np.linalg.norm(expression[:, genes], axis=1, keepdims=True), 1e-8)
+    expression -= weights @ expression
+    chosen = expression[:, genes]
+    components = chosen @ leading_axes(chosen * np.sqrt(weights)[:, None], count)
+    # Regressing on the components gives back the axes for the chosen genes, and extends them to the rest.
+    weighted = components * weights[:, None]
+    return components, expression.T @ weighted / (components * weighted).sum(0)

@@ -1,0 +1,42 @@
+"""Harmony, through harmonypy."""
+
+import numpy as np
+from anndata import AnnData
+
+from harness.methods.contract import BATCH, extra
+from harness.methods.declare import integrator
+from harness.numerics.features import principal_components, variable_genes
+from harness.numerics.parallel import thread_count
+
+
+@integrator(
+    "harmony",
+    output="embedding",
+    implementation="original",
+    citation="Korsunsky et al. 2019",
+    requires=("harmonypy",),
+    install=extra("methods"),
+)
+def harmony(
+    data: AnnData, rng: np.random.Generator, *, theta: float = 2, n_genes: int = 2000, n_components: int = 30
+) -> np.ndarray:
+    """Alternate soft clustering and linear correction of principal components (Harmony2).
+
+    Parameters
+    ----------
+    theta
+        The penalty on clusters of one batch. Larger values mix harder.
+    """
+    from harmonypy import run_harmony
+
+    genes = variable_genes(data.X, data.obs[BATCH], n_genes)
+    components = principal_components(data.X[:, genes], n_components)
+    return run_harmony(
+        components.T,  # harmonypy takes a square matrix to be dimensions × cells.
+        data.obs,
+        BATCH,
+        theta=theta,
+        random_state=int(rng.integers(2**31)),
+        ncores=thread_count(),  # It does not read OMP_NUM_THREADS.
+        verbose=False,
+    ).Z_corr

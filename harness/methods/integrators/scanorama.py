@@ -1,0 +1,72 @@
+"""Scanorama, through its own package."""
+
+import io
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+import numpy as np
+from anndata import AnnData
+
+from harness.methods.contract import extra
+from harness.methods.declare import integrator
+from harness.methods.models.batches import batch_rows
+
+
+@integrator(
+    "scanorama",
+    output="both",
+    implementation="original",
+    citation="Hie et al. 2019",
+    requires=("scanorama",),
+    install=extra("methods"),
+)
+def scanorama(
+    data: AnnData,
+    rng: np.random.Generator,
+    *,
+    dimred: int = 100,
+    knn: int = 20,
+    sigma: float = 15,
+    alpha: float = 0.1,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stitch batches into panoramas along mutual nearest neighbours.
+
+    It uses all genes, and scales each cell to length 1, so its fold changes are smaller than the input's.
+
+    Parameters
+    ----------
+    sigma
+        Larger values make the correction more local.
+    alpha
+        The share of matched cells below which two batches are left apart.
+    """
+    batches = list(batch_rows(data).values())
+    with _global_seeds_kept(), redirect_stdout(io.StringIO()):
+        from scanorama import correct
+
+        embeddings, expressions, _ = correct(
+            [data.X[rows] for rows in batches],
+            # It sorts genes by name. Named by their positions, they stay in place.
+            [np.arange(data.n_vars)] * len(batches),
+            return_dimred=True,
+            return_dense=True,
+            dimred=dimred,
+            knn=knn,
+            sigma=sigma,
+            alpha=alpha,
+            seed=int(rng.integers(2**31)),
+        )
+    order = np.argsort(np.concatenate(batches))
+    return np.vstack(expressions)[order], np.vstack(embeddings)[order]
+
+
+@contextmanager
+def _global_seeds_kept() -> Iterator[None]:
+    """Undo Scanorama's reseeding of the global generators, which belong to the caller."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
