@@ -70,7 +70,7 @@ def original_params(shared):
 def read_training(path):
     train = anndata.read_h5ad(path)
     train.X = sparse.csr_matrix(train.X, dtype=np.float64)
-    train.obs[LABEL] = train.obs["group"] if "group" in train.obs else "H1975"
+    train.obs[LABEL] = train.obs.get("group", "H1975")
     return train
 
 

@@ -1,0 +1,41 @@
+"""What every simulator does with its training cells before fitting them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from harness.errors import NotApplicable
+from harness.numerics.matrices import as_csr, library_sizes
+
+# Scales a median absolute deviation to the standard deviation of a normal distribution.
+_MAD_TO_SD = 1.4826
+
+
+def nonempty_cells(counts: Any) -> sparse.csr_matrix:
+    """Return the cells that have counts. Declines fewer than two, from which no spread can be learned."""
+    counts = as_csr(counts, np.float64)
+    has_counts = library_sizes(counts) > 0
+    if has_counts.sum() < 2:
+        raise NotApplicable(f"the model needs two training cells with counts, and has {has_counts.sum()}")
+    return counts if has_counts.all() else counts[has_counts]
+
+
+def detected_twice(counts: sparse.csr_matrix) -> np.ndarray:
+    """Return which genes occur in at least two cells. Declines fewer than two such genes."""
+    detected = counts.getnnz(0) >= 2
+    if detected.sum() < 2:
+        raise NotApplicable(f"the model needs two genes seen in two cells each, and has {detected.sum()}")
+    return detected
+
+
+def median_and_mad(values: np.ndarray) -> tuple[float, float]:
+    """Return the median, and the median absolute deviation on the scale of a standard deviation."""
+    median = float(np.median(values))
+    return median, _MAD_TO_SD * float(np.median(np.abs(values - median)))
+
+
+def group_codes(cells_per_label: Mapping[str, int]) -> np.ndarray:
+    """Return each cell's group as 0, 1, ..., in the order of the labels."""
+    return np.repeat(np.arange(len(cells_per_label)), list(cells_per_label.values()))
