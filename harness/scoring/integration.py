@@ -1,0 +1,238 @@
+"""Scores of a batch correction (Chu et al. 2022), each beside that of the unadjusted data."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from harness.data.choose_columns import as_categories
+from harness.data.choose_counts import choose_counts
+from harness.data.names import listing
+from harness.errors import InputError, InvalidOutput, Undefined
+from harness.methods.contract import BATCH, EMBEDDING, LABEL
+from harness.metrics import differential
+from harness.metrics.inputs import coordinates
+from harness.metrics.purity import MERGE_MIN_CELLS, merged_pairs, unadjusted_shares
+from harness.metrics.scores import Metric, Scores
+from harness.numerics.features import principal_components, variable_genes
+from harness.numerics.matrices import Matrix, as_dense, log_normalize, stored_values
+from harness.scoring.embedding import NO_LABELS, Cells, coincide, score_embedding
+
+METRICS = (
+    Metric("asw_batch", "mixing", "1 − silhouette of batches within each cell type"),
+    Metric("scunifrac_batch", "mixing", "1 − scUnifrac between batches within each cell type"),
+    Metric("asw_group", "biology", "silhouette of cell types within each batch"),
+    Metric("scunifrac_group", "biology", "scUnifrac between cell types within each batch"),
+    Metric("tpr", "biology", "share of truly differential genes that are called"),
+    Metric("tnr", "biology", "share of the other genes that are not called"),
+    Metric("label_purity", "biology", "share of a cell's neighbours, in any batch, that are of its type"),
+)
+# Given in place of the batch scores where there are no labels.
+POOLED_METRICS = (
+    Metric("asw_batch_pooled", "mixing", "1 − silhouette of batches over all cells"),
+    Metric("scunifrac_batch_pooled", "mixing", "1 − scUnifrac between batches over all cells"),
+)
+TRUTH = "is_de"
+
+_RATES = {"tpr": differential.true_positive_rate, "tnr": differential.true_negative_rate}
+_NO_GENES = "an embedding has no genes to test"
+
+
+def scored_space(result: AnnData, batch: Any) -> np.ndarray:
+    """Return a result's own embedding, or else 30 principal components of its 2,000 most variable genes."""
+    if EMBEDDING in result.obsm:
+        return coordinates(result.obsm[EMBEDDING])
+    return _components(result.X, batch)
+
+
+def score_integration(
+    data: AnnData, embedding: str = EMBEDDING, batch: str = BATCH, label: str | None = LABEL
+) -> Scores:
+    """Score how an embedding mixes batches and keeps cell types apart. `data` is never changed.
+
+    Parameters
+    ----------
+    data
+        If it holds raw counts, in ``layers["counts"]``, ``X`` or ``.raw``, then ``details["merged"]`` lists
+        the pairs of types that the embedding merged, and ``details["delta"]`` gives each score's change.
+    embedding
+        A key of ``obsm``.
+    batch, label
+        Columns of ``obs``. Cells without a value are left out and counted. With ``label=None``, the only
+        scores are ``asw_batch_pooled`` and ``scunifrac_batch_pooled``.
+
+    Examples
+    --------
+    >>> obs = pd.DataFrame({"batch": list("xyxy"), "cell_type": list("aabb")}, index=list("1234"))
+    >>> data = AnnData(obs=obs, obsm={"X_emb": np.array([[0.0], [1.0], [9.0], [10.0]])})
+    >>> score_integration(data)["scunifrac_group"]
+    1.0
+    """
+    if not isinstance(data, AnnData):
+        raise InputError(
+            f"Expected an AnnData, not a {type(data).__name__}. Read one with anndata.read_h5ad."
+        )
+    if embedding not in data.obsm:
+        raise InputError(
+            f"There is no embedding {embedding!r}. The keys of obsm are: {listing(data.obsm, 40)}."
+        )
+    cells = Cells.from_columns(
+        _column(data, batch, "batches"),
+        None if label is None else _column(data, label, "cell types", " Without labels, give label=None."),
+    )
+    space = coordinates(data.obsm[embedding], f"obsm[{embedding!r}]")
+    scores, tally = score_embedding(space[cells.rows], cells)
+    scores.missing |= dict.fromkeys(_RATES, _NO_GENES)
+    try:
+        counts, source = _raw_counts(data.to_memory() if data.isbacked else data)
+        unadjusted = _Unadjusted(log_normalize(counts), data.obs[batch], cells)
+    except Undefined as reason:
+        scores.details["delta"] = {}
+        scores.notes.append(f"Merged types, and changes against unadjusted data, were not judged: {reason}.")
+    else:
+        scores.notes.append(source)
+        unadjusted.compare(scores, tally)
+    return scores
+
+
+class IntegrationReference:
+    """The unadjusted side of one dataset, computed once, against which any number of results are scored.
+
+    Parameters
+    ----------
+    data
+        Raw counts with ``obs["batch"]``; optionally ``obs["cell_type"]``, and ``var["is_de"]``, which marks
+        the genes that truly differ between the first two types in sorted order.
+    """
+
+    def __init__(self, data: AnnData) -> None:
+        self._batch = _column(data, BATCH, "batches").copy()
+        self._cells = Cells.from_columns(self._batch, data.obs.get(LABEL))
+        self._shape = data.shape
+        expression = log_normalize(data.X)
+        truth = data.var[TRUTH].to_numpy(bool) if TRUTH in data.var else None
+        self._genes = _GeneScores(expression, self._cells, truth)
+        self._unadjusted: _Unadjusted | None = None
+        self._why_unscorable = ""
+        try:
+            self._unadjusted = _Unadjusted(expression, self._batch, self._cells)
+            self._unadjusted.scores.update(self._genes.score(expression))
+        except Undefined as reason:
+            self._why_unscorable = str(reason)
+
+    def score(self, result: AnnData) -> Scores:
+        """Score corrected ``X``, ``obsm["X_emb"]`` or both, with cells and genes in the data's order."""
+        if result.n_obs != self._shape[0] or (result.X is not None and result.shape != self._shape):
+            raise InvalidOutput(f"The result has shape {result.shape}, and the data has {self._shape}.")
+        if self._unadjusted is None:
+            scores = Scores()
+            scores.missing |= {metric.name: self._why_unscorable for metric in METRICS}
+            return scores
+        scores, tally = score_embedding(scored_space(result, self._batch)[self._cells.rows], self._cells)
+        scores.absorb(self._genes.score(result.X))
+        self._unadjusted.compare(scores, tally)
+        return scores
+
+
+class _Unadjusted:
+    """The embedding scores and the neighbours of log-normalised counts."""
+
+    def __init__(self, expression: Matrix, batch: pd.Series, cells: Cells) -> None:
+        space = _components(expression, batch)[cells.rows]
+        if coincide(space):
+            raise Undefined("all cells have the same normalised counts")
+        self.scores, tally = score_embedding(space, cells)
+        self._cells = cells
+        self._shares = None if tally is None else unadjusted_shares(space, cells.types, cells.batches)
+
+    def compare(self, scores: Scores, tally: np.ndarray | None) -> None:
+        """Add each score's change, and the merged pairs, to `scores`."""
+        scores.details["delta"] = {name: value - self.scores[name] for name, value in scores.items()}
+        names = self._cells.type_names
+        small = [
+            names[code] for code in range(len(names)) if (self._cells.types == code).sum() < MERGE_MIN_CELLS
+        ]
+        if tally is None or self._shares is None or len(names) - len(small) < 2:
+            reason = f"there are not two types of {MERGE_MIN_CELLS} cells" if names else NO_LABELS
+            scores.notes.append(f"Merged types were not judged: {reason}.")
+            return
+        if small:
+            scores.notes.append(f"Too few cells to judge merges of: {listing(small)}.")
+        scores.details["merged"] = [
+            {"types": [names[a], names[b]], "excess": excess}
+            for a, b, excess in merged_pairs(tally, self._shares)
+        ]
+
+
+class _GeneScores:
+    """Differential expression between the first two types, against the truth and the unadjusted data."""
+
+    def __init__(self, unadjusted: Matrix, cells: Cells, truth: np.ndarray | None) -> None:
+        self._truth, self._names = truth, cells.type_names[:2]
+        first, second = cells.types == 0, cells.types == 1
+        self._rows = cells.rows[first], cells.rows[second]
+        self._comparable = second.any() and (first | second).sum() > 2
+        if self._comparable:
+            self._detected = unadjusted[cells.rows[first | second]].T @ np.ones((first | second).sum()) > 0
+            self._changed = self._contrast(unadjusted).called if truth is None else truth
+            effects = differential.within_batch_difference(
+                unadjusted[cells.rows], first, second, cells.batches
+            )
+            self._fold_changes = effects[self._changed]
+
+    def score(self, expression: Matrix | None) -> Scores:
+        scores = Scores()
+        scores.details["fold_change_shrinkage"] = None
+        if expression is None or not self._comparable:
+            reason = "there are not two cell types to compare" if self._names else NO_LABELS
+            scores.missing |= dict.fromkeys(_RATES, _NO_GENES if expression is None else reason)
+            return scores
+        contrast = self._contrast(expression)
+        scores.details["groups_compared"] = list(self._names)
+        with suppress(Undefined):
+            scores.details["fold_change_shrinkage"] = differential.fold_change_shrinkage(
+                contrast.difference[self._changed], self._fold_changes
+            )
+        if self._truth is None:
+            scores.missing |= dict.fromkeys(_RATES, "it is not known which genes truly differ")
+            return scores
+        for name, rate in _RATES.items():
+            try:
+                scores[name] = rate(contrast.called, self._truth)
+            except Undefined as reason:
+                scores.missing[name] = str(reason)
+        if np.isnan(contrast.q).all():
+            scores.update(dict.fromkeys(scores, 0.0))
+            scores.notes.append("Every gene is constant, so tpr and tnr are set to their worst.")
+        return scores
+
+    def _contrast(self, expression: Matrix) -> differential.Contrast:
+        return differential.contrast(expression[self._rows[0]], expression[self._rows[1]], self._detected)
+
+
+def _components(expression: Matrix, batch: Any) -> np.ndarray:
+    genes = expression[:, variable_genes(expression, as_categories(pd.Series(batch)).codes)]
+    space = principal_components(genes)
+    # The components of identical cells are rounding error, which would be scored as if it were structure.
+    scale = np.abs(stored_values(genes)).max(initial=0)
+    return space if np.ptp(space[:, 0]) > 1e-10 * scale else np.zeros_like(space)
+
+
+def _column(data: AnnData, name: str, what: str, advice: str = "") -> pd.Series:
+    if name not in data.obs:
+        raise InputError(
+            f"There is no column {name!r} of {what}. The columns of obs are: {listing(data.obs, 40)}.{advice}"
+        )
+    return data.obs[name]
+
+
+def _raw_counts(data: AnnData) -> tuple[Matrix, str]:
+    """Return the raw counts and a note of where they are. The layer comes first, as X may be corrected."""
+    for layer, place in (("counts", 'layers["counts"]'), ("X", "X"), ("raw", ".raw")):
+        with suppress(InputError):
+            counts, _ = choose_counts(data, layer, normalised=False, notes=[])
+            if counts.nnz:
+                return counts, f"The unadjusted data are the counts in {place}."
+    raise Undefined('there are no raw counts (whole numbers) in layers["counts"], X or .raw')
