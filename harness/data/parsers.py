@@ -112,9 +112,12 @@ def symphony_pbmc(expression: Path, metadata: Path) -> AnnData:
 
 def kang(path: Path) -> AnnData:
     """Read muscat's SummarizedExperiment."""
-    counts, cells = _experiment(read_r(path)["kang_se"])
+    experiment = read_r(path)["kang_se"]
+    counts, cells = _experiment(experiment)
     donor = cells["sample_id"].astype(str)
-    return _from_r(counts, cell_type=cells["cluster_id"], batch=donor, donor=donor)
+    data = _from_r(counts, cell_type=cells["cluster_id"], batch=donor, donor=donor)
+    data.var["symbol"] = experiment["elementMetadata"]["feature"].strings()
+    return data
 
 
 def zheng(path: Path) -> AnnData:
