@@ -67,7 +67,7 @@ class Ambiguous(InputError):
 def choose_columns(
     obs: pd.DataFrame, label: str | None, batch: str | None, notes: list[str]
 ) -> tuple[pd.DataFrame, str | None]:
-    """Return a copy of `obs` with ``cell_type`` and ``batch``, and why the batches are ambiguous, if they are.
+    """Return a copy of `obs` with ``cell_type`` and ``batch``, and a message if the batches are ambiguous.
 
     A column that had one of these names, and was not chosen, is kept with the prefix ``original_``.
     """
@@ -92,6 +92,23 @@ def choose_columns(
                 f"({len(values.categories):,} found{unknown})."
             )
     return result, batch_problem
+
+
+def find_column(obs: pd.DataFrame, role: Role, taken: str | None) -> str | None:
+    """Return the column that plays the role, other than `taken`. Columns that group the cells alike are one."""
+    names = _free(obs, taken)
+    candidates = [name for name in names if plain(name) == plain(role.column) and _groups_cells(obs[name])]
+    if role.column in candidates:
+        return role.column
+    candidates = candidates or [
+        name for name in names if role.likely.fullmatch(plain(name)) and _varies(obs[name])
+    ]
+    if len({pd.factorize(as_categories(obs[name]))[0].tobytes() for name in candidates}) > 1:
+        raise Ambiguous(
+            f"several columns could hold the {role.plural}: {listing(candidates)}. "
+            f"Choose one, or 'none', with {role.choose_with}."
+        )
+    return candidates[0] if candidates else None
 
 
 def as_categories(column: pd.Series) -> pd.Categorical:
@@ -128,26 +145,22 @@ def _choose(
 
 
 def _search(obs: pd.DataFrame, role: Role, taken: str | None, notes: list[str]) -> str | None:
-    names = [name for name in obs.columns if name != taken and not name.startswith(SET_ASIDE)]
-    if role.column in names and _groups_cells(obs[role.column]):
-        return role.column
+    name = find_column(obs, role, taken)
+    if name is None:
+        hints = [
+            name for name in _free(obs, taken) if role.possible.search(plain(name)) and _varies(obs[name])
+        ]
+        step = f"; if one of {listing(hints)} holds them, name it with {role.choose_with}" if hints else ""
+        notes.append(f"No column of {role.plural} was found{step}.")
+    return name
 
-    def varies(name: str) -> bool:
-        return _groups_cells(obs[name]) and 1 < len(as_categories(obs[name]).categories) < len(obs)
 
-    candidates = [name for name in names if plain(name) == plain(role.column) and _groups_cells(obs[name])]
-    candidates = candidates or [name for name in names if role.likely.fullmatch(plain(name)) and varies(name)]
-    if len({pd.factorize(as_categories(obs[name]))[0].tobytes() for name in candidates}) > 1:
-        raise Ambiguous(
-            f"several columns could hold the {role.plural}: {listing(candidates)}. "
-            f"Choose one, or 'none', with {role.choose_with}."
-        )
-    if candidates:
-        return candidates[0]
-    hints = [name for name in names if role.possible.search(plain(name)) and varies(name)]
-    step = f"; if one of {listing(hints)} holds them, name it with {role.choose_with}" if hints else ""
-    notes.append(f"No column of {role.plural} was found{step}.")
-    return None
+def _free(obs: pd.DataFrame, taken: str | None) -> list[str]:
+    return [name for name in obs.columns if name != taken and not name.startswith(SET_ASIDE)]
+
+
+def _varies(column: pd.Series) -> bool:
+    return _groups_cells(column) and 1 < len(as_categories(column).categories) < len(column)
 
 
 def _groups_cells(column: pd.Series) -> bool:

@@ -86,7 +86,7 @@ def read_counts(
         with _explaining(table.path):
             data.obs, label, batch = table.join(data.obs, label, batch, request.notes)
     with _explaining(file):
-        return _choose(data, label, batch, layer, normalised, request.notes)
+        return _choose(data, label, batch, request.layer, normalised, request.notes)
 
 
 def as_counts(

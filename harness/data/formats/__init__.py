@@ -3,21 +3,24 @@
 Each has ``read(path, request) -> AnnData``, cells × genes, with the values as they are stored.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from harness.data.names import find_name
 
-@dataclass(frozen=True)
+
+@dataclass
 class Request:
     """What a reader may need to know beyond the path, and where it says what it chose.
 
     Attributes
     ----------
     layer
-        The genome or assay to read, in files whose matrices have different genes.
+        The matrix that the user named, if any.
     genes_in
-        ``"rows"`` or ``"columns"``, for text tables.
+        ``"rows"`` or ``"columns"``, for formats that do not fix their orientation.
     known_cells
-        The entries of the metadata table, which show on which side of a text table the cells are.
+        The entries of the metadata table, which show on which side of a matrix the cells are.
     notes
         Sentences for the user; readers append to it.
     """
@@ -26,3 +29,10 @@ class Request:
     genes_in: str | None = None
     known_cells: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
+
+    def take_layer(self, names: Iterable[str]) -> str | None:
+        """Return the genome or assay that `layer` names, if it does; there is then no layer left to find."""
+        name = find_name(self.layer, names) if self.layer else None
+        if name is not None:
+            self.layer = None
+        return name

@@ -1,0 +1,168 @@
+"""A text table with a row per cell, joined to the counts by cell name."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import zip_longest
+from pathlib import Path
+
+import pandas as pd
+
+from harness.data.choose_columns import BATCH, LABEL, MISSING, Ambiguous, Role, as_categories, find_column
+from harness.data.formats.delimited import Row, open_rows
+from harness.data.formats.orientation import CELL_HEADING, NEUTRAL_HEADING
+from harness.data.names import find_name, listing, plain
+from harness.errors import InputError
+
+
+class CellTable:
+    """The rows of the file. Its header and its column of names are found once the cells are known."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with open_rows(path) as (_, rows):
+            self._rows = list(rows)
+
+    def entries(self) -> frozenset[str]:
+        """Return every value in the table, the cell names among them."""
+        return frozenset(field.strip() for row in self._rows for field in row.fields)
+
+    def join(
+        self, obs: pd.DataFrame, label: str | None, batch: str | None, notes: list[str]
+    ) -> tuple[pd.DataFrame, str | None, str | None]:
+        """Return `obs` with the table's columns, and `label` and `batch`, set where the table has them."""
+        table = self._columns_for(obs.index.astype(str), notes)
+        if batch is None:
+            # The search of all columns meets the same candidates, and reports them.
+            with suppress(Ambiguous):
+                batch = find_column(table, BATCH, find_name(label or "", table.columns))
+        if label is None:
+            taken = find_name(batch or "", table.columns)
+            label = find_column(table, LABEL, taken)
+            if (
+                label is None
+                and taken is None
+                and len(table.columns) == 1
+                and not _names(BATCH, table.columns[0])
+            ):
+                label = table.columns[0]
+        for name in filter(None, (find_name(wanted, table.columns) for wanted in (label, batch) if wanted)):
+            table[name] = _one_spelling(table[name], notes)
+        kept = obs.drop(columns=table.columns, errors="ignore")
+        return kept.assign(**{name: _typed(table[name]).to_numpy() for name in table}), label, batch
+
+    def _columns_for(self, cells: pd.Index, notes: list[str]) -> pd.DataFrame:
+        """Return the table's other columns, with a row for each of the cells, in their order."""
+        if not cells.is_unique:
+            raise InputError(
+                f"it cannot be matched, because the counts repeat cell names "
+                f"({listing(cells[cells.duplicated()], 3)}). Give each cell its own name."
+            )
+        # R rewrites AAAC-1 as AAAC.1. Such differences are ignored unless they tell cells apart.
+        spelling = _loosely if cells.map(_loosely).is_unique else str.strip
+        wanted = cells.map(spelling)
+        key, rows = self._rows_of(wanted, spelling)
+        if not rows:
+            raise InputError(
+                f"none of its columns holds the names of the cells ({listing(cells, 3)}); its last row is "
+                f"{listing(self._rows[-1].padded(0), 4)}. Add a column with the names as the counts have them."
+            )
+        headings = self._headings(rows)
+        found: dict[str, Row] = {}
+        for row in rows:
+            if len(row.fields) > len(headings):
+                raise InputError(
+                    f"line {row.line} has {len(row.fields)} fields, but the table has {len(headings)} columns. "
+                    "Remove the extra ones, or put quotes around a value that holds the separator."
+                )
+            earlier = found.setdefault(spelling(row.fields[key]), row)
+            if earlier is not row and earlier.padded(0)[key + 1 :] != row.padded(0)[key + 1 :]:
+                raise InputError(
+                    f"lines {earlier.line} and {row.line} disagree about cell {row.fields[key]!r}. Keep one."
+                )
+        absent = cells[~wanted.isin(found)]
+        if len(absent) and cells.str.isdigit().all():
+            raise InputError(
+                f"the cells are only numbered, and it lacks {listing(absent, 3)}, so the two files may count "
+                "from different starts. Give the cells names in both."
+            )
+        lacking = f"; it lacks {listing(absent, 3)}" if len(absent) else ""
+        notes.append(f"{self.path.name} describes {len(found):,} of the {len(cells):,} cells{lacking}.")
+        table = pd.DataFrame([row.padded(len(headings)) for row in found.values()], index=list(found))
+        kept = {
+            i: headings[i] or f"column {i + 1}" for i in table if i != key and (headings[i] or any(table[i]))
+        }
+        if repeated := [name for name, count in Counter(kept.values()).items() if count > 1]:
+            raise InputError(f"several columns are headed {listing(repeated)}. Give each its own name.")
+        return table[list(kept)].rename(columns=kept).reindex(wanted, fill_value="")
+
+    def _rows_of(self, wanted: pd.Index, spelling: Callable[[str], str]) -> tuple[int, list[Row]]:
+        """Return the column that names the most of the cells, and the rows in which it does."""
+        cells = set(wanted)
+        columns = zip_longest(*(row.fields for row in self._rows), fillvalue="")
+        matches = [len(cells.intersection(map(spelling, set(column)))) for column in columns]
+        key = matches.index(max(matches))
+        return key, [
+            row for row in self._rows if len(row.fields) > key and spelling(row.fields[key]) in cells
+        ]
+
+    def _headings(self, rows: list[Row]) -> list[str]:
+        """Find the header among the titles and other cells' rows that may stand above the first cell."""
+        width = Counter(len(row.fields) for row in rows).most_common(1)[0][0]
+        above = [row for row in self._rows if row.line < rows[0].line and len(row.fields) >= width - 1]
+        if not above:
+            return [""] * max(width, 2)
+
+        def likeness(row: Row) -> tuple[int, int]:
+            fields = [field for field in row.padded(0) if field]
+            known = sum(
+                _heads_cells(field) or _names(LABEL, field) or _names(BATCH, field) for field in fields
+            )
+            return min(len(fields), max(width - 1, 2)), known
+
+        header = max(above, key=likeness)
+        headings = header.padded(header.width)
+        if _heads_cells(headings[0]):
+            return headings
+        if len(header.fields) == width - 1:
+            return ["", *header.padded(0)]  # R writes no heading above row names
+        if all(row.width == header.width + 1 for row in rows):
+            raise InputError(
+                f"each row has one field more than the header, line {header.line}, and ends in an empty one. "
+                "Head the column of cell names 'cell', so that the others can be told apart."
+            )
+        return headings
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]", ".", name.strip().casefold()))
+
+
+def _heads_cells(heading: str) -> bool:
+    name = plain(heading)
+    return name != "x" and bool(CELL_HEADING.fullmatch(name) or NEUTRAL_HEADING.fullmatch(name))
+
+
+def _names(role: Role, heading: str) -> bool:
+    return role.likely.fullmatch(plain(heading)) is not None
+
+
+def _one_spelling(column: pd.Series, notes: list[str]) -> pd.Series:
+    """Read ``b cell`` as ``B cell`` where that is commoner. Codes such as ``a`` and ``A`` stay apart."""
+    values = pd.Series(as_categories(column), index=column.index)
+    commonest: dict[str, str] = {}
+    spelling = {
+        value: commonest.setdefault(value.casefold(), value) if len(value) > 2 else value
+        for value in values.value_counts().index
+    }
+    notes.extend(f"Read {value!r} as {usual!r}." for value, usual in spelling.items() if value != usual)
+    return values.astype(object).map(spelling).fillna("")
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Return numbers where every value is one, unless that would turn ``1.10`` into ``1.1`` or ``01`` into ``1``."""
+    column = column.mask(column.str.casefold().isin(MISSING))
+    numbers = pd.to_numeric(column, errors="coerce")
+    faithful = numbers.count() == column.count() and numbers.nunique() == column.nunique()
+    return numbers if faithful and not column.dropna().str.match(r"0\d").any() else column

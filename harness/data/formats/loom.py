@@ -1,0 +1,59 @@
+"""Loom: an HDF5 file with dense genes × cells matrices and a dataset per annotation."""
+
+import html
+from pathlib import Path
+
+import h5py
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from harness.data.formats import Request
+from harness.data.names import find_name
+from harness.errors import InputError
+
+CELL_NAMES = ("CellID", "obs_names", "cell_names", "barcode", "colnames")
+GENE_NAMES = ("Gene", "var_names", "gene_names", "Accession", "rownames")
+GENES_AT_A_TIME = 512
+
+
+def read(path: Path, request: Request) -> AnnData:
+    """Read the main matrix as X, the layers, and the attributes; those with two dimensions go to obsm."""
+    with h5py.File(path, "r") as file:
+        if not all(name in file for name in ("matrix", "row_attrs", "col_attrs")):
+            raise InputError(
+                "it is an HDF5 file, but not a loom file. Name an AnnData .h5ad and a Cell Ranger file .h5."
+            )
+        n_genes, n_cells = file["matrix"].shape
+        return AnnData(
+            _cells_by_genes(file["matrix"]),
+            obs=_annotations(file["col_attrs"], CELL_NAMES, n_cells),
+            var=_annotations(file["row_attrs"], GENE_NAMES, n_genes),
+            layers={name: _cells_by_genes(layer) for name, layer in file.get("layers", {}).items()},
+            obsm={name: values[()] for name, values in file["col_attrs"].items() if _rank(values) == 2},
+        )
+
+
+def _cells_by_genes(matrix: h5py.Dataset) -> sparse.csr_matrix:
+    starts = range(0, len(matrix), GENES_AT_A_TIME)
+    blocks = (matrix.astype("float32")[start : start + GENES_AT_A_TIME] for start in starts)
+    return sparse.vstack([sparse.csr_matrix(block) for block in blocks]).T.tocsr()
+
+
+def _annotations(group: h5py.Group, index_names: tuple[str, ...], length: int) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {name: _column(values) for name, values in group.items() if _rank(values) == 1}, index=range(length)
+    )
+    index = next(filter(None, (find_name(name, table.columns) for name in index_names)), None)
+    return table.set_axis((table.pop(index) if index else table.index).astype(str).to_numpy())
+
+
+def _column(values: h5py.Dataset) -> pd.Series:
+    if h5py.check_string_dtype(values.dtype):
+        # Version 2 of the format stores other characters than ASCII as XML references.
+        return pd.Series(values.asstr("utf-8")[()]).map(html.unescape)
+    return pd.Series(values[()])
+
+
+def _rank(values: h5py.Dataset | h5py.Group) -> int:
+    return values.ndim if isinstance(values, h5py.Dataset) and not values.dtype.names else 0
