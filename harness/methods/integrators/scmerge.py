@@ -1,0 +1,164 @@
+"""Unsupervised scMerge: RUV-III, with stable genes as controls and matched clusters as replicates."""
+
+from itertools import combinations
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse, special
+
+from harness.methods.contract import BATCH
+from harness.methods.declare import integrator
+from harness.methods.models.stable_genes import stability_index
+from harness.numerics.features import gene_moments, largest, principal_components
+from harness.numerics.matrices import as_csr, as_dense, log_normalize
+
+_MAX_CLUSTERS = 10
+# Shallow data can leave a filter with next to no genes. The best so many are then used.
+_MIN_CANDIDATES, _MIN_VARIABLE = 200, 50
+
+
+@integrator(
+    "scmerge",
+    output="expression",
+    joint=True,
+    implementation="reimplementation",
+    citation="Lin et al. 2019",
+    requires=("sklearn.cluster", "sklearn.metrics", "networkx", "scipy.stats"),
+)
+def scmerge(
+    data: AnnData,
+    rng: np.random.Generator,
+    n_unwanted: int = 20,
+    n_clusters: int | None = None,
+    n_controls: int = 1000,
+) -> np.ndarray:
+    """Factors of unwanted variation, learnt from mutual nearest clusters and stable genes, are removed.
+
+    Parameters
+    ----------
+    n_unwanted
+        The number of factors.
+    n_clusters
+        The number of cell types in each batch, which the original's user must supply. By default each batch
+        gets the number, from 2 to 10, of best silhouette.
+    n_controls
+        The number of stably expressed genes; at most half of those detected in a fifth of the cells.
+    """
+    counts = as_csr(data.layers["counts"], np.float64)
+    expression = log_normalize(counts)
+    batch = data.obs[BATCH].factorize()[0]
+    replicates = pseudo_replicates(counts, expression, batch, n_clusters, rng)
+    return ruv3(as_dense(expression), batch, replicates, control_genes(expression, n_controls), n_unwanted)
+
+
+def control_genes(expression: sparse.csr_matrix, count: int) -> np.ndarray:
+    """Return the columns of the most stably expressed genes."""
+    detected = expression.getnnz(0)
+    wanted = max(np.count_nonzero(detected >= 0.2 * expression.shape[0]), _MIN_CANDIDATES)
+    candidates = largest(detected, min(wanted, np.count_nonzero(detected)))
+    index = stability_index(expression[:, candidates])
+    return candidates[largest(index, min(count, (len(candidates) + 1) // 2))]
+
+
+def pseudo_replicates(
+    counts: sparse.csr_matrix,
+    expression: sparse.csr_matrix,
+    batch: np.ndarray,
+    n_clusters: int | None,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Cluster each batch, link mutual nearest clusters, and number each cell by its community of them."""
+    import networkx
+
+    members = [np.flatnonzero(batch == level) for level in np.unique(batch)]
+    variable = [brennecke_genes(counts[cells]) for cells in members]
+    clusters = []
+    for cells, genes in zip(members, variable, strict=True):
+        labels = _cluster(as_dense(expression[cells][:, genes]), n_clusters, rng)
+        clusters.append([cells[labels == label] for label in np.unique(labels)])
+
+    profiles = _standardize(as_dense(expression[:, np.unique(np.concatenate(variable))]).T).T
+    graph = networkx.Graph()
+    graph.add_nodes_from((index, k) for index, found in enumerate(clusters) for k in range(len(found)))
+    for one, other in combinations(range(len(members)), 2):
+        correlation = np.array(
+            [[np.median(profiles[a] @ profiles[b].T) for b in clusters[other]] for a in clusters[one]]
+        )
+        for k, nearest in enumerate(correlation.argmax(1)):
+            if correlation[:, nearest].argmax() == k:
+                graph.add_edge((one, k), (other, int(nearest)))
+    replicates = np.empty(len(batch), int)
+    for number, community in enumerate(networkx.community.greedy_modularity_communities(graph)):
+        for index, k in community:
+            replicates[clusters[index][k]] = number
+    return replicates
+
+
+def brennecke_genes(counts: sparse.csr_matrix) -> np.ndarray:
+    """Return the genes whose biological coefficient of variation exceeds a half, at an FDR of 1%.
+
+    The test is that of Brennecke et al. (2013), with the noise fitted to well-expressed genes.
+    """
+    from scipy import stats
+
+    n_cells = counts.shape[0]
+    mean, variance = gene_moments(counts)
+    genes = np.flatnonzero((counts.getnnz(0) >= 0.1 * n_cells) & (variance > 0))
+    if len(genes) <= _MIN_VARIABLE:
+        return largest(variance, _MIN_VARIABLE)
+    mean, variance = mean[genes], variance[genes]
+    cv2 = variance / mean**2
+    used = mean >= np.quantile(mean[cv2 > 0.3] if (cv2 > 0.3).any() else mean, 0.8)
+    design, fitted = np.column_stack([np.ones(used.sum()), 1 / mean[used]]), cv2[used]
+    for _ in range(50):
+        # A gamma regression with the identity link, by reweighted least squares.
+        floor, shot_noise = np.linalg.lstsq(design / fitted[:, None], cv2[used] / fitted)[0]
+        fitted = (fitted + (design @ [floor, shot_noise]).clip(fitted / 10)) / 2
+    limit = floor + 0.25 * (1 + floor)
+    expected = (mean * shot_noise + mean**2 * limit) / (1 + limit / n_cells)
+    excess = np.divide(variance, expected, out=np.zeros_like(variance), where=expected > 0)
+    p_values = special.chdtrc(n_cells - 1, excess * (n_cells - 1))
+    significant = np.count_nonzero(stats.false_discovery_control(p_values) < 0.01)
+    return genes[largest(excess, max(int(significant), _MIN_VARIABLE))]
+
+
+def _cluster(expression: np.ndarray, n_clusters: int | None, rng: np.random.Generator) -> np.ndarray:
+    """Return k-means labels, found on ten principal components of the standardised genes."""
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import silhouette_score
+
+    most = len(np.unique(expression, axis=0)) - 1
+    if most < 2 or n_clusters == 1:
+        return np.zeros(len(expression), int)
+    scores = principal_components(_standardize(expression), 10)
+    tried = [min(n_clusters, most)] if n_clusters else range(2, min(_MAX_CLUSTERS, most) + 1)
+    seed = int(rng.integers(2**31))
+    labelings = [KMeans(k, n_init=10, random_state=seed).fit_predict(scores) for k in tried]
+    return max(labelings, key=lambda labels: silhouette_score(scores, labels))
+
+
+def _standardize(matrix: np.ndarray) -> np.ndarray:
+    return (matrix - matrix.mean(0)) / matrix.std(0).clip(1e-9)
+
+
+def ruv3(
+    expression: np.ndarray, batch: np.ndarray, replicates: np.ndarray, controls: np.ndarray, n_unwanted: int
+) -> np.ndarray:
+    """Remove the directions in which replicates differ, by as much as the control genes show of them."""
+    n_factors = min(n_unwanted, len(controls), len(expression) - len(np.unique(replicates)))
+    if n_factors < 1:
+        return expression
+    # Genes are scaled by their spread within batches. One that has none is passed through.
+    spread = np.linalg.norm(_residuals(expression, batch), axis=0)
+    standard = (expression - expression.mean(0)) / np.where(spread > 1e-9, spread, np.inf)
+    differences = _residuals(standard, replicates)
+    loadings = principal_components(differences, n_factors).T @ differences
+    amounts = np.linalg.lstsq(loadings[:, controls].T, standard[:, controls].T, rcond=1e-7)[0].T
+    return expression - amounts @ (loadings * spread)
+
+
+def _residuals(matrix: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    residuals = matrix.copy()
+    for group in np.unique(groups):
+        residuals[groups == group] -= matrix[groups == group].mean(0)
+    return residuals

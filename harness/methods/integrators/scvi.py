@@ -1,0 +1,73 @@
+"""scVI, as its makers' package scvi-tools runs it."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from anndata import AnnData
+
+from harness.methods.contract import BATCH, extra
+from harness.methods.declare import integrator
+from harness.numerics.matrices import as_csr
+
+
+@integrator(
+    "scvi",
+    output="both",
+    joint=True,
+    implementation="original",
+    citation="Lopez et al. 2018",
+    requires=("scvi",),
+    install=extra("deep"),
+    slow=True,
+)
+def scvi(
+    data: AnnData,
+    rng: np.random.Generator,
+    n_latent: int = 10,
+    n_layers: int = 1,
+    gene_likelihood: str = "zinb",
+    max_epochs: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Train a variational autoencoder of counts, conditioned on the batch; on a GPU where there is one.
+
+    The embedding is the posterior mean. The expression is ln(1 + decoded count per 10⁴), averaged over
+    decoding each cell as if it came from each batch. By default, training takes 400 epochs up to 20,000
+    cells, and fewer beyond.
+    """
+    from scvi import settings
+    from scvi.model import SCVI
+
+    counts = as_csr(data.layers["counts"])
+    # scVI takes the logarithm of each cell's total, so an empty cell is given the average of the others.
+    filled = counts.getnnz(1) > 0
+    cells = AnnData(counts[filled], obs=data.obs.loc[filled, [BATCH]].astype(str))
+    with _silence():
+        settings.seed = int(rng.integers(2**31))
+        SCVI.setup_anndata(cells, batch_key=BATCH)
+        model = SCVI(cells, n_latent=n_latent, n_layers=n_layers, gene_likelihood=gene_likelihood)
+        model.train(max_epochs, accelerator="auto", devices=1, enable_progress_bar=False, logger=False)
+        decoded = model.get_normalized_expression(
+            transform_batch=list(cells.obs[BATCH].unique()), library_size=1e4, return_numpy=True, silent=True
+        )
+        latent = model.get_latent_representation()
+    return _with_empty_cells(np.log1p(decoded), filled), _with_empty_cells(latent, filled)
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    disabled = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+def _with_empty_cells(values: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    result = np.tile(values.mean(0), (len(filled), 1))
+    result[filled] = values
+    return result
