@@ -1,0 +1,1 @@
+"""Methods that another interpreter runs: R, or a Python with other packages."""

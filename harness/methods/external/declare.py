@@ -1,0 +1,126 @@
+"""Declares a script as an ordinary method. docs/other-languages.md gives the contract."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from harness.errors import DeclarationError
+from harness.methods.contract import EMBEDDING, Kind
+from harness.methods.declare import integrator, normalizer, simulator
+from harness.methods.external.probes import probe_python, probe_r
+from harness.methods.external.process import Script
+from harness.numerics.matrices import as_dense
+
+_HERE = Path(__file__).parent
+# Whether a simulator makes groups decides which cases exist, so it must be known without starting anything.
+_DEFINES_GROUPS = re.compile(rb"^(def simulate_groups\(|simulate_groups\s*(<-|=))", re.MULTILINE)
+
+
+def r_method(
+    kind: Kind, name: str, script: str | Path, *, packages: Sequence[str] = (), **declaration: Any
+) -> None:
+    """Declare a method whose work an R script does.
+
+    Parameters
+    ----------
+    kind
+        ``simulator``, ``normalizer`` or ``integrator``.
+    script
+        Relative to the file that declares it.
+    packages
+        R packages, checked for beforehand and loaded before the method's clock starts.
+    **declaration
+        As for the decorator of that kind, such as ``output="expression"`` or ``params={"k": 5}``.
+    """
+    needs = _as_tuple(packages)
+    probe = partial(probe_r, name, needs, declaration.get("install", ""))
+    command = "Rscript", str(_HERE / "host.R")
+    _declare(
+        kind, name, Script(_declaring_folder() / script, needs, command), {"probe": probe, **declaration}
+    )
+
+
+def python_method(
+    kind: Kind,
+    name: str,
+    script: str | Path,
+    *,
+    python: str | Path,
+    packages: Sequence[str] = (),
+    **declaration: Any,
+) -> None:
+    """Declare a method whose work a script does in another Python, which needs only NumPy and SciPy.
+
+    Parameters
+    ----------
+    kind, script, **declaration
+        As for :func:`r_method`.
+    python
+        A path, relative to the file that declares it, or the name of a program on ``PATH``.
+    packages
+        Modules of that interpreter, checked for beforehand and imported before the method's clock starts.
+    """
+    folder, needs = _declaring_folder(), _as_tuple(packages)
+    # Never resolved: a virtual environment's python is a link to the one outside it.
+    program = str(folder / Path(python).expanduser()) if os.sep in str(python) else str(python)
+    probe = partial(probe_python, name, program, needs, declaration.get("install", ""))
+    command = program, str(_HERE / "host.py")
+    _declare(kind, name, Script(folder / script, needs, command), {"probe": probe, **declaration})
+
+
+def _declare(kind: Kind, name: str, script: Script, declaration: dict[str, Any]) -> None:
+    def simulate(train: AnnData, n_cells: int, rng: np.random.Generator, /, **params: Any) -> AnnData:
+        return script.call("simulate", train, [n_cells], rng, params, ["counts"])[0]
+
+    def simulate_groups(
+        train: AnnData, cells_per_label: Mapping[str, int], rng: np.random.Generator, /, **params: Any
+    ) -> AnnData:
+        return script.call("simulate_groups", train, [cells_per_label], rng, params, ["counts"])[0]
+
+    def normalize(data: AnnData, rng: np.random.Generator, /, **params: Any) -> AnnData:
+        return script.call("normalize", data, [], rng, params, ["expression"])[0]
+
+    def integrate(data: AnnData, rng: np.random.Generator, /, **params: Any) -> Any:
+        output = declaration.get("output", "embedding")
+        returns = ["expression", "embedding"] if output == "both" else [output]
+        parts = script.call("integrate", data, [], rng, params, returns)
+        if output != "expression":
+            parts[-1].obsm[EMBEDDING] = as_dense(parts[-1].X)
+        return tuple(parts) if output == "both" else parts[0]
+
+    kinds: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+        "simulator": (simulator, simulate),
+        "normalizer": (normalizer, normalize),
+        "integrator": (integrator, integrate),
+    }
+    if kind not in kinds:
+        raise DeclarationError(f"{name!r} is declared as a {kind!r}. Choose one of: {', '.join(kinds)}.")
+    if not script.path.is_file():
+        raise DeclarationError(
+            f"The {kind} {name!r} runs {script.path}, which is not a file. "
+            "Give the path from the file that declares the method."
+        )
+    if kind == "simulator" and _DEFINES_GROUPS.search(script.path.read_bytes()):
+        declaration["simulate_groups"] = simulate_groups
+    decorator, target = kinds[kind]
+    # The registry tells two declarations of a name apart by this.
+    target.__qualname__ = script.path.name
+    sources = [script.path, *(script.path.parent / path for path in declaration.pop("sources", ()))]
+    declaration.setdefault("summary", f"Runs {script.path.name}.")
+    decorator(name, sources=tuple(map(str, sources)), **declaration)(target)
+
+
+def _declaring_folder() -> Path:
+    """Return the folder of the file that called our caller; in a notebook, the working folder."""
+    return Path(sys._getframe(2).f_globals.get("__file__", "notebook")).absolute().parent
+
+
+def _as_tuple(packages: Sequence[str]) -> tuple[str, ...]:
+    return (packages,) if isinstance(packages, str) else tuple(packages)

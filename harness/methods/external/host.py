@@ -1,0 +1,105 @@
+"""Runs a user's script in another Python, and defines the files through which data travels.
+
+That interpreter has NumPy and SciPy but not scharness, and may be older than ours. host.R is its twin.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import traceback
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any, Callable  # noqa: UP035
+
+import numpy as np
+from scipy import sparse
+
+
+def write_matrix(folder: Path, name: str, matrix: Any) -> dict[str, Any]:
+    """Write a matrix as raw arrays, and return the entry that describes it.
+
+    Cells × genes by rows, as here, has the same bytes as R's genes × cells by columns.
+    """
+    if not (sparse.issparse(matrix) or isinstance(matrix, np.ndarray)) or matrix.ndim != 2:
+        found = f"shape {matrix.shape}" if isinstance(matrix, np.ndarray) else type(matrix).__name__
+        raise TypeError(f"the script returned {found} as {name}; return a 2-D array or a sparse matrix")
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_matrix(matrix)
+        matrix.sum_duplicates()
+        matrix.indptr.astype(np.int32).tofile(folder / f"{name}.indptr")
+        matrix.indices.astype(np.int32).tofile(folder / f"{name}.indices")
+    values = matrix.data if sparse.issparse(matrix) else matrix
+    np.ascontiguousarray(values, np.float64).tofile(folder / f"{name}.values")
+    return {"name": name, "shape": list(matrix.shape), "sparse": sparse.issparse(matrix)}
+
+
+def read_matrix(folder: Path, entry: dict[str, Any]) -> Any:
+    """Read what `write_matrix`, or its twin in R, wrote."""
+    name, shape = entry["name"], tuple(entry["shape"])
+    values = np.fromfile(folder / f"{name}.values", np.float64)
+    if not entry["sparse"]:
+        return values.reshape(shape)
+    indices, indptr = (np.fromfile(folder / f"{name}.{part}", np.int32) for part in ("indices", "indptr"))
+    return sparse.csr_matrix((values, indices, indptr), shape)
+
+
+def _load(path: Path) -> ModuleType:
+    sys.path[0] = str(path.parent)
+    spec: Any = spec_from_file_location("scharness_script", path)
+    script = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(script)
+    return script
+
+
+def _run(folder: Path, job: dict[str, Any], announce: Callable[[str], Any]) -> dict[str, Any]:
+    for package in job["packages"]:
+        __import__(package)
+    script = _load(Path(job["script"]))
+    task, params = job["task"], job["params"]
+    if not hasattr(script, task):
+        raise AttributeError(f"the script defines no function {task}")
+    data = SimpleNamespace(
+        **{entry["name"]: read_matrix(folder, entry) for entry in job["matrices"]},
+        **{name: np.array(values) for name, values in {**job["names"], **job["columns"]}.items()},
+    )
+    np.random.seed(job["seed"])  # noqa: NPY002
+    rng = np.random.default_rng(job["seed"])
+
+    if task == "simulate" and hasattr(script, "fit"):
+        announce("fit")
+        data = script.fit(data, rng, **params)
+    announce(job["phase"])
+    output = getattr(script, task)(data, *job["arguments"], rng, **params)
+    announce("startup")
+
+    parts = output if isinstance(output, tuple) else (output,)
+    result: dict[str, Any] = {}
+    if task == "simulate_groups" and len(parts) == 2:
+        parts, result["labels"] = parts[:1], [str(label) for label in parts[1]]
+    if len(parts) != len(job["returns"]):
+        raise TypeError(
+            f"{task} must return {' and '.join(job['returns'])}, but returned {len(parts)} value(s)"
+        )
+    result["matrices"] = [write_matrix(folder, name, parts[i]) for i, name in enumerate(job["returns"])]
+    return result
+
+
+def _main(folder: Path) -> None:
+    job = json.loads((folder / "job.json").read_text())
+    try:
+        result = _run(folder, job, lambda name: os.write(job["pipe"], f"{name}\n".encode()))
+    except Exception as error:
+        if type(error).__name__ == "NotApplicable":
+            result = {"declined": str(error)}
+        else:
+            traceback.print_exc()
+            text = "".join(traceback.format_exception_only(type(error), error)).strip()
+            result = {"out_of_memory" if isinstance(error, MemoryError) else "error": text}
+    (folder / "result.json").write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))

@@ -1,0 +1,148 @@
+"""One run of a script in another interpreter: its data out, its phases timed, its output or error back."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from harness.errors import Crashed, HarnessError, InputError, NotApplicable
+from harness.methods.contract import BATCH, LABEL
+from harness.methods.external.host import read_matrix, write_matrix
+from harness.methods.phases import phase
+
+STARTUP = "startup"
+_LOG_LINES = 25
+
+
+class ScriptError(HarnessError):
+    """A script failed in its own interpreter, whose words the message holds."""
+
+
+@dataclass(frozen=True)
+class Script:
+    """A user's script, the packages that it needs, and the command that runs it."""
+
+    path: Path
+    packages: tuple[str, ...]
+    command: tuple[str, ...]
+
+    def call(
+        self,
+        task: str,
+        data: AnnData,
+        arguments: Sequence[Any],
+        rng: np.random.Generator,
+        params: Mapping[str, Any],
+        returns: Sequence[str],
+    ) -> list[AnnData]:
+        """Call the script's function `task`, and return the matrices named in `returns`."""
+        with phase(STARTUP), TemporaryDirectory(prefix="scharness-") as temporary:
+            folder = Path(temporary)
+            matrices = (
+                {"X": data.X, "counts": data.layers["counts"]} if task == "integrate" else {"counts": data.X}
+            )
+            job = {
+                "script": str(self.path),
+                "packages": self.packages,
+                "task": task,
+                "phase": task.removesuffix("_groups"),
+                "matrices": [write_matrix(folder, name, matrix) for name, matrix in matrices.items()],
+                "names": {"cells": list(data.obs_names), "genes": list(data.var_names)},
+                "columns": {
+                    name: list(map(str, data.obs[name])) for name in (BATCH, LABEL) if name in data.obs
+                },
+                "arguments": arguments,
+                "seed": int(rng.integers(2**31)),
+                "params": params,
+                # R parses these apart, into vectors: done to the whole job, that would spoil a gene named NA.
+                "params_json": _to_json(params),
+                "returns": returns,
+            }
+            result = self._outcome(folder, self._run(folder, job))
+            return [_named(folder, entry, result.get("labels")) for entry in result["matrices"]]
+
+    def _run(self, folder: Path, job: dict[str, Any]) -> int:
+        """Run the interpreter, following the phases that it announces, and return its exit status."""
+        reading, writing = os.pipe()
+        with open(reading) as announcements, open(writing, "w") as pipe, (folder / "log").open("w") as log:  # noqa: PTH123
+            (folder / "job.json").write_text(_to_json({**job, "pipe": writing}))
+            process = subprocess.Popen(
+                [*self.command, str(folder)],
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+                pass_fds=[writing],
+                env={**os.environ, "TMPDIR": str(folder)},
+            )
+
+            # The end is an empty line, since a worker that outlives the script would hold the pipe open.
+            def announce_end() -> None:
+                process.wait()
+                print(file=pipe, flush=True)
+
+            watcher = Thread(target=announce_end)
+            watcher.start()
+            try:
+                name = STARTUP
+                while name:
+                    with phase(name):
+                        name = announcements.readline().strip()
+            finally:
+                process.kill()
+                watcher.join()
+        return process.returncode
+
+    def _outcome(self, folder: Path, status: int) -> dict[str, Any]:
+        log = (folder / "log").read_text(errors="replace")
+        sys.stderr.write(log)
+        tail = "".join(f"\n{line}" for line in log.splitlines()[-_LOG_LINES:])
+        if status < 0:
+            raise Crashed(
+                f"{self.path.name} was ended by signal {-status} ({signal.strsignal(-status)}).{tail}"
+            )
+        if not (folder / "result.json").exists():
+            raise ScriptError(f"{self.path.name} exited with status {status} before it returned.{tail}")
+        result = json.loads((folder / "result.json").read_text("utf-8", errors="replace"))
+        if "declined" in result:
+            raise NotApplicable(result["declined"])
+        if "out_of_memory" in result:
+            raise MemoryError(f"{self.path.name}: {result['out_of_memory']}")
+        if "error" in result:
+            raise ScriptError(f"{self.path.name} failed: {result['error']}{tail}")
+        return result
+
+
+def _named(folder: Path, entry: dict[str, Any], labels: list[str] | None) -> AnnData:
+    """Attach the names that came back, by which the output is realigned."""
+    result = AnnData(read_matrix(folder, entry))
+    if cells := entry.get("cells"):
+        result.obs = pd.DataFrame(index=list(map(str, cells)))
+    if genes := entry.get("genes"):
+        result.var = pd.DataFrame(index=list(map(str, genes)))
+    if labels:
+        if len(labels) != result.n_obs:
+            raise ScriptError(f"The script returned {len(labels):,} labels for {result.n_obs:,} cells.")
+        result.obs[LABEL] = labels
+    return result
+
+
+def _to_json(value: Any) -> str:
+    def plain(item: Any) -> Any:
+        return item.tolist() if isinstance(item, np.generic | np.ndarray) else os.fspath(item)
+
+    try:
+        return json.dumps(value, default=plain, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"A script's params must be finite numbers, strings, paths, lists or dicts, unlike {value!r}."
+        ) from error
