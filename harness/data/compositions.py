@@ -156,7 +156,8 @@ class ManyBatches(Design):
     def numbers(self, cells: pd.DataFrame, cast: Cast, rng: np.random.Generator) -> pd.DataFrame:
         if len(cells) < 3 or cells.shape[1] < 2:
             raise NotApplicable(
-                f"This design needs at least 3 batches and 2 cell types; there are {len(cells)} and {cells.shape[1]}."
+                f"This design needs at least 3 batches and 2 cell types; "
+                f"there are {len(cells)} and {cells.shape[1]}."
             )
         while True:
             numbers = cells.apply(self._survivors, axis=1, rng=rng)

@@ -23,7 +23,7 @@ _NULL_SLOT = b"\x01NULL\x01"
 
 
 def read_r(path: str | Path) -> "RNode":
-    """Parse an R file: the object of an ``.rds``, or the workspace of an ``.rda`` with its objects by name."""
+    """Return the object of an ``.rds``, or the workspace of an ``.rda`` with its objects by name."""
     from rdata.parser import parse_file
 
     return RNode(parse_file(Path(path)).object)

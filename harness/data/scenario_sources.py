@@ -98,7 +98,7 @@ PBMC_STRONG = Source(
     "strong",
     "PBMC, two protocols",
     Cast(("Drop-seq", "inDrops"), lineages=(("Cytotoxic T cell",), ("CD16+ monocyte",))),
-    stand_in="Ding et al.'s 10x v2 and inDrops PBMC batches (3 types for 7, and a batch effect short of strong)",
+    stand_in="Ding et al.'s 10x v2 and inDrops PBMC batches (3 types for 7; the effect is not truly strong)",
 )
 PBMC_SIX = Source(
     "pbmc",
