@@ -76,7 +76,7 @@ def ks_statistic(real: np.ndarray, simulated: np.ndarray) -> float:
 
 
 def ecdf_area(real: np.ndarray, simulated: np.ndarray) -> float:
-    """Return the area between the distribution functions over the pooled range, from 0 to 1. One column only."""
+    """Return the area between the distribution functions per unit of range, from 0 to 1. One column only."""
     values, gaps = _distribution_gaps(real, simulated)
     return float(np.trapezoid(gaps, (values - values[0]) / (values[-1] - values[0])))
 

@@ -47,10 +47,16 @@ class Cells:
             kept &= types.notna()
         if kept.sum() < 2:
             raise InputError(
-                f"Only {kept.sum()} of {len(kept):,} cells can be scored: {left_out['batch']:,} have no batch "
-                f"and {left_out['label']:,} no label. Choose columns that are filled in."
+                f"Only {kept.sum()} of {len(kept):,} cells can be scored: {left_out['batch']:,} lack a batch "
+                f"and {left_out['label']:,} a label. Choose columns that are filled in."
             )
         batches, types = batches[kept].remove_unused_categories(), types[kept].remove_unused_categories()
+        for column, values in ((batch, batches), (label, types)):
+            if column is not None and len(values.categories) > max(100, len(values) / 2):
+                raise InputError(
+                    f"Column {column.name!r} has {len(values.categories):,} values in {len(values):,} cells, "
+                    "as names or measurements do. Choose a column that groups the cells."
+                )
         return cls(
             np.flatnonzero(kept),
             batches.codes.astype(np.int64),

@@ -17,7 +17,7 @@ from harness.metrics.inputs import coordinates
 from harness.metrics.purity import MERGE_MIN_CELLS, merged_pairs, unadjusted_shares
 from harness.metrics.scores import Metric, Scores
 from harness.numerics.features import principal_components, variable_genes
-from harness.numerics.matrices import Matrix, as_dense, log_normalize, stored_values
+from harness.numerics.matrices import Matrix, log_normalize, stored_values
 from harness.scoring.embedding import NO_LABELS, Cells, coincide, score_embedding
 
 METRICS = (
