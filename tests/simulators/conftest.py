@@ -31,10 +31,13 @@ def assert_matches_original(shared):
 
     Each of five quantiles of five summaries, averaged over seeds, must lie within four standard errors
     of the original's, plus the step that one count makes. Summaries named in `ignore` are left out.
+    `runs` replaces the original's stored summaries.
     """
 
-    def check(name, simulate, *, ignore=(), n_seeds=N_SEEDS):
-        runs = json.loads((shared / "reference/simulators" / name / "summary.json").read_text())["seeds"]
+    def check(name, simulate, *, ignore=(), n_seeds=N_SEEDS, runs=None):
+        runs = (
+            runs or json.loads((shared / "reference/simulators" / name / "summary.json").read_text())["seeds"]
+        )
         n_cells, n_genes = runs["1"]["n_cells"], runs["1"]["n_genes"]
         steps = {"library_size": 1, "zero_fraction_cell": 1 / n_genes}
         draws = []

@@ -1,7 +1,7 @@
 """Negative binomial dispersions of one group of cells, by edgeR's methods (McCarthy, Chen and Smyth 2012)."""
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from harness.methods.models.likelihood import GeneLikelihoods
 from harness.methods.models.smoothing import (
@@ -65,16 +65,28 @@ def trended_and_tagwise_dispersions(
     return trend, tagwise
 
 
-def truncated_dispersions(counts: sparse.csr_matrix, lowest: float, highest: float) -> np.ndarray:
+def truncated_dispersions(
+    counts: sparse.csr_matrix, lowest: float, highest: float, deviance_tolerance: float = 0.0
+) -> np.ndarray:
     """Return each gene's maximum-likelihood dispersion from its positive counts, within the bounds.
 
     A gene whose counts are all 1 gets the lowest. No cell or gene may be all zero.
+
+    Parameters
+    ----------
+    deviance_tolerance
+        The likelihood of a sparse gene often keeps rising along a ridge of ever larger dispersion. This
+        ends the climb where fitting rate and dispersion in turn would gain less deviance in a round.
     """
     # Truncation halves the distance to the likelihood's singularities, so it needs twice the nodes.
     genes = GeneLikelihoods(counts, library_sizes(counts), tolerance=1e-10)
-    grid = np.linspace(np.log(lowest), np.log(highest), 16)
-    best = np.exp(spline_maximum(grid, genes.truncated_profile(np.exp(grid))))
-    return np.where(genes.totals > counts.getnnz(0), best, lowest)
+    grid, step = np.linspace(np.log(lowest), np.log(highest), 16, retstep=True)
+    profiles, information = genes.truncated_profile(np.exp(grid))
+    # A round gains 2 · slope² / curvature, where the slope is the profile's and the curvature is that at a
+    # fixed rate. The ridge keeps rate · (1 + φ) constant, which gives that curvature from the rate's.
+    least_slopes = np.sqrt(deviance_tolerance / 2 * information) * special.expit(grid)
+    best = spline_maximum(grid, profiles - step * (least_slopes.cumsum(1) - least_slopes / 2))
+    return np.where(genes.totals > counts.getnnz(0), np.exp(best), lowest)
 
 
 def _shared_dispersions(summed_profiles: np.ndarray) -> np.ndarray:

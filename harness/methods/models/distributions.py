@@ -33,7 +33,7 @@ def gamma_by_moments(values: np.ndarray) -> tuple[float, float]:
 
 
 def gamma_by_distance(values: np.ndarray) -> tuple[float, float]:
-    """Return the shape and rate of the gamma distribution nearest to `values` in Cramér–von Mises distance."""
+    """Return the shape and rate of the gamma nearest to `values` in Cramér–von Mises distance."""
     distinct, places = np.unique(np.sort(values), return_inverse=True)
     levels = (np.arange(len(values)) + 0.5) / len(values)
 

@@ -73,10 +73,10 @@ class GeneLikelihoods:
         saturated = values * np.log(values) - (values + 1 / phi) * np.log1p(values * phi)
         return 2 * (np.bincount(genes, times * saturated) - fitted)
 
-    def truncated_profile(self, dispersions: np.ndarray) -> np.ndarray:
-        """Return profile log-likelihoods of the positive counts alone, under zero truncation."""
+    def truncated_profile(self, dispersions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return zero-truncated profile log-likelihoods, and the information about the log rate at each."""
         dispersions = self._per_gene(dispersions)
-        profile = self._gamma_terms(dispersions)
+        profile, informations = self._gamma_terms(dispersions), np.empty(dispersions.shape)
         node_detections = (self._counts.sign().T @ self._shares).T
         # Counts that are all 1 drive the rate to zero.
         excess = np.maximum(self.totals - self._counts.getnnz(0), 1e-6) / (self._nodes @ node_detections)
@@ -96,10 +96,11 @@ class GeneLikelihoods:
                 rates = rates * np.exp(step)
                 if (step**2 * information).max() < _RATE_TOLERANCE:
                     break
+            informations[genes] = information
             logs = np.log1p(self._nodes[:, None, None] * (rates * phi))
             profile[genes] += self.totals[genes, None] * np.log(rates * phi)
             profile[genes] -= (counts * logs + cells * (logs / phi + np.log(-np.expm1(-logs / phi)))).sum(0)
-        return profile
+        return profile, informations
 
     def _per_gene(self, dispersions: np.ndarray) -> np.ndarray:
         return np.broadcast_to(dispersions, (self.n_genes, dispersions.shape[-1]))

@@ -31,6 +31,12 @@ def draw_by_genes(n_cells: int, n_genes: int, draw: Callable[[slice], np.ndarray
     return draw_in_blocks(n_genes, n_cells, draw).T.tocsr()
 
 
+def among_all_genes(counts: sparse.csr_matrix, genes: np.ndarray, n_genes: int) -> sparse.csr_matrix:
+    """Move the columns of `counts` to the ascending positions `genes`, and leave the other genes zero."""
+    columns = genes.astype(counts.indices.dtype)[counts.indices]
+    return sparse.csr_matrix((counts.data, columns, counts.indptr), (counts.shape[0], n_genes))
+
+
 def negative_binomial(mean: np.ndarray, size: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
     """Draw counts of variance ``mean + mean² / size``, in the shape of `mean`. A mean may be zero."""
     return rng.poisson(rng.standard_gamma(size, mean.shape) * (mean / size))

@@ -1,6 +1,9 @@
 """Curves through points: local regression, running means and cubic splines."""
 
+from functools import cache
+
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 
 _SUBDIVISIONS = 16
 
@@ -23,10 +26,9 @@ def local_regression(
         return weights @ y
     # Centred on each window, so that tied points give their mean where no slope can be had.
     centres = (weights * offsets).sum(1, keepdims=True)
-    powers = np.arange(degree + 1)
-    design = ((offsets - centres) / radii)[..., None] ** powers
+    design = polyvander((offsets - centres) / radii, degree)
     weighted = design.transpose(0, 2, 1) * weights[:, None]
-    target = (-centres / radii)[..., None] ** powers
+    target = polyvander(-centres / radii, degree)
     return (target @ np.linalg.pinv(weighted @ design, rcond=1e-12) @ weighted)[:, 0] @ y
 
 
@@ -63,8 +65,7 @@ def regression_spline(x: np.ndarray, y: np.ndarray, knots: np.ndarray, at: np.nd
 def spline_maximum(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return where the cubic spline through each row of `values`, given on an even `grid`, is highest."""
     fine, step = np.linspace(grid[0], grid[-1], (len(grid) - 1) * _SUBDIVISIONS + 1, retstep=True)
-    interpolation = regression_spline(grid, np.eye(len(grid)), grid, fine)
-    curves = (values - values.max(1, keepdims=True)) @ interpolation.T
+    curves = (values - values.max(1, keepdims=True)) @ _subdivision(len(grid)).T
     # Far from its peak a likelihood can be steep enough to make a spline overshoot.
     curves[np.abs(fine - grid[values.argmax(1), None]) > grid[1] - grid[0] + step * 1.5] = -np.inf
     best = curves.argmax(1)
@@ -73,3 +74,17 @@ def spline_maximum(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
     bend = 2 * middle - left - right
     is_peak = (best == inner) & np.isfinite(bend) & (bend > 0)
     return fine[best] + step * np.divide(right - left, 2 * bend, out=np.zeros(len(best)), where=is_peak)
+
+
+@cache
+def _subdivision(n_points: int) -> np.ndarray:
+    """Return the matrix that takes values on an even grid to their spline on the subdivided grid.
+
+    As in edgeR, each end has the third derivative of the cubic through the four points there.
+    """
+    fine = np.linspace(0, n_points - 1, (n_points - 1) * _SUBDIVISIONS + 1)
+    basis = np.hstack([polyvander(fine, 3), np.maximum(fine[:, None] - np.arange(1, n_points - 1), 0) ** 3])
+    ends = np.diff(basis, 3, axis=0)[[0, -1]] * _SUBDIVISIONS**3
+    points = np.eye(n_points)
+    wanted = np.vstack([points, np.diff(points, 3, axis=0)[[0, -1]]])
+    return basis @ np.linalg.solve(np.vstack([basis[::_SUBDIVISIONS], ends]), wanted)

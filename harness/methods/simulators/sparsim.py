@@ -7,7 +7,7 @@ from scipy import sparse
 from harness.methods.declare import simulator
 from harness.methods.models.dispersion import trended_and_tagwise_dispersions
 from harness.methods.models.pooling import pooled_size_factors
-from harness.methods.models.sampling import draw_in_blocks
+from harness.methods.models.sampling import among_all_genes, draw_in_blocks
 from harness.methods.models.training import nonempty_cells
 from harness.numerics.matrices import library_sizes
 
@@ -43,6 +43,4 @@ class Sparsim:
             # changes the sampling variance by under 1%, and takes several times as long.
             return rng.multinomial(libraries[cells], fragments / fragments.sum(1, keepdims=True))
 
-        counts = draw_in_blocks(n_cells, len(self.detected), draw)
-        genes = self.detected.astype(counts.indices.dtype)[counts.indices]
-        return sparse.csr_matrix((counts.data, genes, counts.indptr), (n_cells, self.n_genes))
+        return among_all_genes(draw_in_blocks(n_cells, len(self.detected), draw), self.detected, self.n_genes)
