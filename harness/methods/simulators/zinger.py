@@ -108,7 +108,7 @@ def _detections(zero_chances: np.ndarray, rng: np.random.Generator) -> np.ndarra
     detected = np.zeros(zero_chances.shape, dtype=bool)
     silent = np.arange(len(detected))
     for _ in range(_MAX_REDRAWS):
-        detected[silent] = rng.random((len(silent), detected.shape[1])) >= zero_chances[silent]
+        detected[silent] = rng.random((len(silent), zero_chances.shape[1])) >= zero_chances[silent]
         silent = silent[~detected[silent].any(1)]
         if not len(silent):
             break
