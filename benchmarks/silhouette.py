@@ -46,7 +46,7 @@ def main() -> None:
     points = rng.normal(size=(options.labels, options.dimensions))[labels]
     points = (points + rng.normal(size=points.shape)).astype(np.float32)
     contenders = {
-        "scharness": (sys.executable, "harness.metrics.silhouette", "silhouette", "float32"),
+        "scharness": (sys.executable, "harness.metrics", "silhouette", "float32"),
         "scikit-learn, float32": (sys.executable, "sklearn.metrics", "silhouette_samples", "float32"),
         "scikit-learn, float64": (sys.executable, "sklearn.metrics", "silhouette_samples", "float64"),
         "scib-metrics": (options.python, "scib_metrics.utils", "silhouette_samples", "float32"),

@@ -1,32 +1,25 @@
 """Test single-cell RNA-seq methods the way pytest tests code."""
 
-from importlib import import_module
-from typing import Any
+from harness._exports import on_first_use
 
-# Resolved on first use: pytest imports this package in every run, benchmark or not.
 _HOMES = {
     "NotApplicable": "harness.errors",
     "Scores": "harness.metrics.scores",
     "integrate": "harness.methods.api",
     "integrator": "harness.methods.declare",
+    "load_results": "harness.results.results",
+    "metrics": "harness.metrics",
     "normalizer": "harness.methods.declare",
     "phase": "harness.methods.phases",
+    "python_method": "harness.methods.external.declare",
+    "r_method": "harness.methods.external.declare",
     "read_counts": "harness.data.readers",
+    "score_integration": "harness.scoring.integration",
     "score_simulation": "harness.scoring.simulation",
     "simulate": "harness.methods.api",
     "simulator": "harness.methods.declare",
+    "testing": "harness.testing",
     "variant": "harness.methods.declare",
 }
-__all__ = [*_HOMES, "metrics"]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return import_module("harness.metrics")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = list(_HOMES)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -67,10 +67,16 @@ class Method:
     citation: str = ""
     # The module name and file that declare it, from which a child process imports it again.
     origin: tuple[str, str] = ("", "")
+    # For a variant, the origins of the methods that it varies.
+    based_on: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_control(self) -> bool:
         return self.implementation == "control"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.origin[0].startswith("harness.")
 
     @property
     def makes_groups(self) -> bool:

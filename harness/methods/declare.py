@@ -81,7 +81,8 @@ def variant(name: str, *, of: str, kind: Kind | None = None, **params: Any) -> N
         kinds = " or ".join(f"kind={base.kind!r}" for base in bases)
         raise DeclarationError(f"Several methods are called {of!r}; give the variant {name!r} {kinds}.")
     method = with_params(bases[0], params)
-    _admit(replace(method, name=name, origin=_caller(), only_when_named=False, slow=False))
+    lineage = (*method.based_on, method.origin)
+    _admit(replace(method, name=name, origin=_caller(), based_on=lineage, only_when_named=False, slow=False))
 
 
 def with_params(method: Method, params: Mapping[str, Any]) -> Method:

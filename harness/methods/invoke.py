@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from harness.errors import InvalidOutput, NotApplicable
+from harness.errors import InputError, InvalidOutput, NotApplicable
 from harness.methods import outputs
 from harness.methods.contract import BATCH, EMBEDDING, LABEL, Method
 from harness.methods.declare import accepts
@@ -23,7 +23,9 @@ def simulate_types(
 ) -> AnnData:
     """Fit and simulate each cell type on its own, and join the results."""
     parts = []
-    for (label, n_cells), stream in zip(cells_per_label.items(), rng.spawn(len(cells_per_label)), strict=True):
+    for (label, n_cells), stream in zip(
+        cells_per_label.items(), rng.spawn(len(cells_per_label)), strict=True
+    ):
         cells = _guest_copy(train, np.flatnonzero(train.obs[LABEL] == label))
         if inspect.isclass(method.target):
             with phase("fit"):
@@ -67,6 +69,12 @@ def why_no_groups(method: Method) -> str | None:
     if method.keeps_genes or method.makes_groups:
         return None
     return f"{method.name} makes new genes for each cell type and has no simulate_groups"
+
+
+def require_batches(data: AnnData) -> None:
+    """Raise unless every cell has a batch."""
+    if lacking := int(data.obs[BATCH].isna().sum()):
+        raise InputError(f"{lacking:,} cells have no batch. Give them one, or leave them out.")
 
 
 def normalize(method: Method, rng: np.random.Generator, data: AnnData) -> Matrix:

@@ -87,7 +87,11 @@ def _require_shape(method: Method, values: Matrix, shape: tuple[int, int]) -> No
 
 def _order(method: Method, names: pd.Index | None, wanted: pd.Index, what: str) -> np.ndarray | slice:
     # 0, 1, 2, ... is what pandas and anndata put where there are no names.
-    if names is None or names.equals(wanted) or names.astype(str).equals(pd.RangeIndex(len(names)).astype(str)):
+    if (
+        names is None
+        or names.equals(wanted)
+        or names.astype(str).equals(pd.RangeIndex(len(names)).astype(str))
+    ):
         return slice(None)
     if not names.is_unique or not wanted.isin(names).all():
         lost = wanted.difference(names)

@@ -16,9 +16,10 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
+        self.cpu_seconds: dict[str, float] = {}
         self.peak_rss_mib: dict[str, float] = {}
         self._open: list[str] = []
-        self._since = time.perf_counter()
+        self._since, self._cpu_since = time.perf_counter(), _cpu_clock()
 
     def enter(self, name: str) -> None:
         self._settle()
@@ -29,13 +30,19 @@ class Stopwatch:
         self._open.pop()
 
     def _settle(self) -> None:
-        elapsed = time.perf_counter() - self._since
+        elapsed, cpu = time.perf_counter() - self._since, _cpu_clock() - self._cpu_since
         peak = take_peak_rss_mib()
         if self._open:
             name = self._open[-1]
             self.seconds[name] = self.seconds.get(name, 0.0) + elapsed
+            self.cpu_seconds[name] = self.cpu_seconds.get(name, 0.0) + cpu
             self.peak_rss_mib[name] = max(self.peak_rss_mib.get(name, 0.0), peak)
-        self._since = time.perf_counter()
+        self._since, self._cpu_since = time.perf_counter(), _cpu_clock()
+
+
+def _cpu_clock() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 running_stopwatch: ContextVar[Stopwatch | None] = ContextVar("running_stopwatch", default=None)

@@ -16,8 +16,8 @@ _methods: dict[tuple[Kind, str], Method] = {}
 
 def register(method: Method) -> None:
     """Add a method. The same file may declare it again, as when a notebook cell is rerun."""
-    if not method.origin[0].startswith("harness."):
-        _import_built_in()
+    if not method.is_built_in:
+        load_built_in()
     known = _methods.get((method.kind, method.name))
     if known and (known.origin[1], _qualified(known)) != (method.origin[1], _qualified(method)):
         raise DeclarationError(
@@ -29,7 +29,7 @@ def register(method: Method) -> None:
 
 def methods(kind: Kind | None = None) -> list[Method]:
     """Return the registered methods, of one kind or all, by name with the controls last."""
-    _import_built_in()
+    load_built_in()
     _import_entry_points()
     chosen = [method for method in _methods.values() if kind in (None, method.kind)]
     return sorted(chosen, key=lambda method: (method.is_control, method.name))
@@ -75,7 +75,8 @@ def _qualified(method: Method) -> str:
 
 
 @cache
-def _import_built_in() -> None:
+def load_built_in() -> None:
+    """Import the modules that declare the built-in methods."""
     for folder in ("simulators", "normalizers", "integrators"):
         package = import_module(f"harness.methods.{folder}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):

@@ -1,24 +1,6 @@
-"""What scoring returns, and the declaration of a score."""
+"""What scoring returns."""
 
-from dataclasses import dataclass
 from typing import Any
-
-
-@dataclass(frozen=True)
-class Metric:
-    """One score. Higher is better for all of them.
-
-    Attributes
-    ----------
-    aspect
-        The group in which it is ranked, such as ``properties`` or ``mixing``.
-    meaning
-        What it measures, in a few words that can stand in a table.
-    """
-
-    name: str
-    aspect: str
-    meaning: str
 
 
 class Scores(dict[str, float]):

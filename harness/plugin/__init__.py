@@ -1,1 +1,40 @@
-"""The pytest plugin."""
+"""The pytest plugin. Every pytest run loads this module, so it only declares options and one fixture.
+
+The rest wakes in :func:`activate`, which the cases' own ``conftest.py`` calls.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from harness.plugin.options import add_options
+
+_NAME = "scharness-session"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declare the ``--sc-*`` options."""
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Wake for a gate even where no case is collected, so that it cannot pass by comparing nothing."""
+    if config.getoption("sc_baseline") or config.getoption("sc_save_baseline"):
+        activate(config)
+
+
+def activate(config: pytest.Config) -> None:
+    """Make this run a benchmark."""
+    if not config.pluginmanager.has_plugin(_NAME) and not config.getoption("help"):
+        from harness.plugin.session import Session
+
+        config.pluginmanager.register(Session(config), _NAME)
+
+
+@pytest.fixture(scope="session")
+def sc_score() -> Callable[..., Any]:
+    """Score a registered method on the default data or your own: ``sc_score("mysim", seed=0)``."""
+    from harness.testing import score
+
+    return score

@@ -11,7 +11,7 @@ from harness.errors import InputError
 from harness.metrics.purity import NEIGHBORS, label_purity, neighbor_tally
 from harness.metrics.scores import Scores
 from harness.metrics.scunifrac import CLUSTERS, COMPONENTS, MAX_CELLS, scunifrac
-from harness.metrics.silhouette import silhouette
+from harness.metrics.silhouettes import silhouette
 from harness.numerics.parallel import thread_map
 
 MIXING = ("asw_batch", "scunifrac_batch")

@@ -13,31 +13,18 @@ from harness.data.names import listing
 from harness.errors import InputError, InvalidOutput, Undefined
 from harness.methods.contract import BATCH, EMBEDDING, LABEL
 from harness.metrics import differential
+from harness.metrics.declared import DENOISING
 from harness.metrics.inputs import coordinates
 from harness.metrics.purity import MERGE_MIN_CELLS, merged_pairs, unadjusted_shares
-from harness.metrics.scores import Metric, Scores
+from harness.metrics.scores import Scores
 from harness.numerics.features import principal_components, variable_genes
 from harness.numerics.matrices import Matrix, log_normalize, stored_values
 from harness.scoring.embedding import NO_LABELS, Cells, coincide, score_embedding
 
-METRICS = (
-    Metric("asw_batch", "mixing", "1 − silhouette of batches within each cell type"),
-    Metric("scunifrac_batch", "mixing", "1 − scUnifrac between batches within each cell type"),
-    Metric("asw_group", "biology", "silhouette of cell types within each batch"),
-    Metric("scunifrac_group", "biology", "scUnifrac between cell types within each batch"),
-    Metric("tpr", "biology", "share of truly differential genes that are called"),
-    Metric("tnr", "biology", "share of the other genes that are not called"),
-    Metric("label_purity", "biology", "share of a cell's neighbours, in any batch, that are of its type"),
-)
-# Given in place of the batch scores where there are no labels.
-POOLED_METRICS = (
-    Metric("asw_batch_pooled", "mixing", "1 − silhouette of batches over all cells"),
-    Metric("scunifrac_batch_pooled", "mixing", "1 − scUnifrac between batches over all cells"),
-)
 TRUTH = "is_de"
 
 _RATES = {"tpr": differential.true_positive_rate, "tnr": differential.true_negative_rate}
-_NO_GENES = "an embedding has no genes to test"
+NO_GENES = "an embedding has no genes to test"
 
 
 def scored_space(result: AnnData, batch: Any) -> np.ndarray:
@@ -84,7 +71,7 @@ def score_integration(
     )
     space = coordinates(data.obsm[embedding], f"obsm[{embedding!r}]")
     scores, tally = score_embedding(space[cells.rows], cells)
-    scores.missing |= dict.fromkeys(_RATES, _NO_GENES)
+    scores.missing |= dict.fromkeys(_RATES, NO_GENES)
     try:
         counts, source = _raw_counts(data.to_memory() if data.isbacked else data)
         unadjusted = _Unadjusted(log_normalize(counts), data.obs[batch], cells)
@@ -128,7 +115,7 @@ class IntegrationReference:
             raise InvalidOutput(f"The result has shape {result.shape}, and the data has {self._shape}.")
         if self._unadjusted is None:
             scores = Scores()
-            scores.missing |= {metric.name: self._why_unscorable for metric in METRICS}
+            scores.missing |= {metric.name: self._why_unscorable for metric in DENOISING}
             return scores
         scores, tally = score_embedding(scored_space(result, self._batch)[self._cells.rows], self._cells)
         scores.absorb(self._genes.score(result.X))
@@ -187,7 +174,7 @@ class _GeneScores:
         scores.details["fold_change_shrinkage"] = None
         if expression is None or not self._comparable:
             reason = "there are not two cell types to compare" if self._names else NO_LABELS
-            scores.missing |= dict.fromkeys(_RATES, _NO_GENES if expression is None else reason)
+            scores.missing |= dict.fromkeys(_RATES, NO_GENES if expression is None else reason)
             return scores
         contrast = self._contrast(expression)
         scores.details["groups_compared"] = list(self._names)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from harness.errors import InputError, Undefined
-from harness.metrics.silhouette import silhouette
+from harness.metrics.silhouettes import silhouette
 
 
 def by_definition(points, labels):

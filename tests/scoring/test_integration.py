@@ -10,10 +10,11 @@ from anndata import AnnData
 from scipy import sparse
 
 from harness.errors import InputError, InvalidOutput
+from harness.metrics.declared import DENOISING
 from harness.numerics.matrices import log_normalize
-from harness.scoring.integration import METRICS, IntegrationReference, score_integration, scored_space
+from harness.scoring.integration import IntegrationReference, score_integration, scored_space
 
-NAMES = {metric.name for metric in METRICS}
+NAMES = {metric.name for metric in DENOISING}
 
 
 def draw(composition=None, n_genes=150):

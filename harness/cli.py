@@ -1,0 +1,177 @@
+"""The ``scharness`` command. Each subcommand imports what it needs, so that ``--help`` answers at once."""
+
+import argparse
+import json
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.errors import HarnessError, InputError
+
+if TYPE_CHECKING:
+    from harness.metrics.scores import Scores
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand, and return its exit status."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if argv[:1] == ["run"]:
+        return _run(argv[1:])
+    arguments = _parser().parse_args(argv)
+    try:
+        arguments.action(arguments)
+    except HarnessError as error:
+        print(f"scharness: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="scharness", description="Benchmark single-cell RNA-seq methods.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("run", help="run the cases; takes pytest's arguments (see `scharness run --help`)")
+
+    listing = commands.add_parser("list", help="show methods, datasets and scenarios, and what is missing")
+    listing.add_argument(
+        "--sc-import", action="append", default=[], metavar="FILE_OR_MODULE", help="your methods"
+    )
+    listing.set_defaults(action=_list)
+
+    report = commands.add_parser("report", help="rank record folders, JUnit XML or benchmark JSON")
+    report.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    report.add_argument(
+        "--out", type=Path, default=Path("reports/results"), metavar="DIR", help="default: %(default)s"
+    )
+    report.add_argument(
+        "--weight", action="append", default=[], metavar="ASPECT=WEIGHT",
+        help="for properties, signals, scalability, mixing or biology; each is 1 by default",
+    )  # fmt: skip
+    report.set_defaults(action=_report)
+
+    simulation = commands.add_parser("score-simulation", help="score simulated counts against real ones")
+    simulation.add_argument("real", type=Path, metavar="REAL")
+    simulation.add_argument("simulated", type=Path, metavar="SIMULATED")
+    simulation.add_argument("--label", metavar="COLUMN", help="the cell type; by default it is looked for")
+    simulation.add_argument("--layer", metavar="NAME", help="the layer of REAL that holds the raw counts")
+    simulation.add_argument(
+        "--metadata", type=Path, metavar="TABLE", help="labels of both sides' cells, by name"
+    )
+    simulation.add_argument(
+        "--genes-in", choices=("rows", "columns"), help="how a table of counts is laid out"
+    )
+    simulation.add_argument("--normalised", action="store_true", help="SIMULATED holds normalised values")
+    simulation.add_argument("--measure", default="kde", metavar="NAME", help="kde, or a countsimQC measure")
+    simulation.set_defaults(action=_score_simulation)
+
+    integration = commands.add_parser("score-integration", help="score a batch-corrected embedding")
+    integration.add_argument("file", type=Path, metavar="FILE")
+    integration.add_argument("--embedding", required=True, metavar="KEY", help="its key in obsm")
+    integration.add_argument("--batch", required=True, metavar="COLUMN")
+    integration.add_argument(
+        "--label", metavar="COLUMN", help="the cell type; without it only mixing is scored"
+    )
+    integration.set_defaults(action=_score_integration)
+    for command in (simulation, integration):
+        command.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+    init = commands.add_parser(
+        "init", help="write a method file, configuration and CI workflow; overwrites nothing"
+    )
+    init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="FOLDER")
+    init.set_defaults(action=_init)
+    return parser
+
+
+def _run(arguments: list[str]) -> int:
+    import pytest
+
+    return pytest.main([str(Path.cwd()), "-p", "harness.plugin.installed", *arguments])
+
+
+def _list(arguments: argparse.Namespace) -> None:
+    from harness.methods.loading import import_methods
+    from harness.report.inventory import inventory
+
+    for file_or_module in arguments.sc_import + ["conftest.py"] * Path("conftest.py").is_file():
+        import_methods(file_or_module)
+    print("\n".join(inventory()))
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from harness.report.files import write_reports
+    from harness.report.terminal import terminal_lines
+    from harness.results.results import Results
+    from harness.results.sources import read_records
+
+    try:
+        weights = {aspect: float(weight) for aspect, weight in (text.split("=") for text in arguments.weight)}
+    except ValueError:
+        raise InputError("Write each weight as in: --weight biology=2") from None
+    records, notes = read_records(arguments.paths)
+    if not records:
+        raise InputError(
+            " ".join([*notes, f"There are no records in {', '.join(map(str, arguments.paths))}."])
+        )
+    results = Results.of(records, notes, weights)
+    write_reports(results, arguments.out)
+    print(
+        *terminal_lines(results, shutil.get_terminal_size().columns),
+        f"Reports are in {arguments.out}/",
+        sep="\n",
+    )
+
+
+def _score_simulation(arguments: argparse.Namespace) -> None:
+    from harness.data.readers import read_counts
+    from harness.methods.contract import LABEL
+    from harness.scoring.simulation import score_simulation
+
+    options = {"label": arguments.label, "metadata": arguments.metadata, "genes_in": arguments.genes_in}
+    real = read_counts(arguments.real, layer=arguments.layer, **options)
+    simulated = read_counts(arguments.simulated, normalised=arguments.normalised, **options)
+    label = LABEL if LABEL in real.obs and LABEL in simulated.obs else arguments.label
+    scores = score_simulation(
+        real, simulated, label, normalised=arguments.normalised, measure=arguments.measure
+    )
+    for path, data in ((arguments.simulated, simulated), (arguments.real, real)):
+        scores.notes[:0] = [f"{path.name}: {note}" for note in data.uns["notes"]]
+    _print_scores(scores, arguments.json)
+
+
+def _score_integration(arguments: argparse.Namespace) -> None:
+    from harness.data.readers import read_anndata
+    from harness.scoring.integration import score_integration
+
+    scores = score_integration(
+        read_anndata(arguments.file), arguments.embedding, arguments.batch, arguments.label
+    )
+    for pair in scores.details.get("merged", ()):
+        scores.notes.insert(
+            0, "MERGED: {} with {} (excess of neighbours {:.2f}).".format(*pair["types"], pair["excess"])
+        )
+    _print_scores(scores, arguments.json)
+
+
+def _print_scores(scores: "Scores", as_json: bool) -> None:
+    from harness.metrics.declared import METRICS
+
+    if as_json:
+        print(json.dumps({"scores": scores, "missing": scores.missing}, allow_nan=False))
+    else:
+        changes = scores.details.get("delta", {})
+        for name, metric in METRICS.items():
+            if name in scores:
+                change = f"  {changes[name]:+.3f} on unadjusted" if name in changes else ""
+                print(f"{name:<24}{scores[name]:6.3f}{change}  {metric.meaning}")
+            elif name in scores.missing:
+                print(f"{name:<24}{'–':>6}  {scores.missing[name]}")
+    for note in scores.notes:
+        print(note, file=sys.stderr)
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    from harness.starter import write_starter
+
+    print("\n".join(write_starter(arguments.folder)))

@@ -1,0 +1,52 @@
+"""Quality control, and the split into a half that simulators fit and a half that they are scored on."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from harness.methods.contract import LABEL
+
+MIN_CELLS = 10
+UNLABELLED = "all cells"
+
+_MIN_DETECTED = 0.01
+_SPLIT_SEED = 0
+
+
+def labelled(data: AnnData) -> tuple[AnnData, list[str]]:
+    """Return the cells that have a label, as text, and notes. Data without labels is one type."""
+    labels = data.obs[LABEL] if LABEL in data.obs else pd.Series(UNLABELLED, data.obs_names)
+    known = labels.notna().to_numpy()
+    obs = data.obs[known].assign(**{LABEL: pd.Categorical(labels[known].astype(str))})
+    notes = [] if known.all() else [f"{np.sum(~known):,} cells without a label were left out."]
+    return AnnData(data.X if known.all() else data.X[known], obs=obs, var=data.var[[]]), notes
+
+
+def pass_quality_control(data: AnnData) -> tuple[AnnData, list[str]]:
+    """Return the cells in which at least 1% of the genes are detected, and notes."""
+    good = np.diff(data.X.indptr) >= _MIN_DETECTED * data.n_vars
+    if good.all():
+        return data, []
+    return data[good].copy(), [f"{np.sum(~good):,} cells with under 1% of genes detected were left out."]
+
+
+def split_in_half(data: AnnData) -> tuple[AnnData, AnnData]:
+    """Return training and test halves of every cell type. An odd cell goes to training.
+
+    The split depends on the data alone, so that every method and every seed meets the same test cells.
+    """
+    order = np.random.default_rng(_SPLIT_SEED).permutation(data.n_obs)
+    labels = data.obs[LABEL].iloc[order]
+    is_test = np.empty(data.n_obs, bool)
+    is_test[order] = labels.groupby(labels, observed=True).cumcount() % 2 == 1
+    return data[~is_test].copy(), data[is_test].copy()
+
+
+def scorable_types(data: AnnData) -> dict[str, int]:
+    """Return the sizes of the cell types with enough cells to score, largest first.
+
+    Types of one size are ordered by their detected genes, so that renaming them changes nothing.
+    """
+    detected = pd.Series(np.diff(data.X.indptr)).groupby(data.obs[LABEL].to_numpy()).agg(["size", "sum"])
+    sizes = detected.sort_values(["size", "sum"], ascending=False, kind="stable")["size"]
+    return {str(label): int(size) for label, size in sizes.items() if size >= MIN_CELLS}

@@ -1,0 +1,1 @@
+"""The regression gate: baselines, floors, and the test of a case against them."""

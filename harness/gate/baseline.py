@@ -1,0 +1,143 @@
+"""The baseline file: for each case, the mean and spread of its figures over seeds."""
+
+import json
+import math
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from harness.errors import InputError
+from harness.gate.statistics import statistics_of
+from harness.results.files import write_atomically
+from harness.results.record import Record
+
+SCHEMA = 1
+MIN_SEEDS = 3
+
+
+class Key(NamedTuple):
+    """A case, whatever its seed."""
+
+    suite: str
+    method: str
+    dataset: str
+    scenario: str
+
+    @classmethod
+    def of(cls, record: Record) -> "Key":
+        return cls(record.suite, record.method, record.dataset, record.scenario)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a method did in one case.
+
+    Attributes
+    ----------
+    data, scoring
+        The fingerprints that a later run must share.
+    figures
+        The mean and standard deviation of each watched figure over `seeds` seeds.
+    time
+        The median CPU time, in units of the machine's yardstick.
+    """
+
+    data: str
+    scoring: str
+    seeds: int
+    time: float | None
+    peak_rss_mib: float
+    figures: dict[str, tuple[float, float]]
+
+
+def relative_time(record: Record) -> float | None:
+    """Return a case's CPU time over that of fixed work on the same machine; load hardly moves it."""
+    return (record.cpu_seconds or 0.0) / record.yardstick_seconds if record.yardstick_seconds else None
+
+
+def summarise(records: Iterable[Record]) -> dict[Key, Entry]:
+    """Return an entry for each case among records that ended well."""
+    by_case = defaultdict(list)
+    for record in records:
+        by_case[Key.of(record)].append(record)
+    return {key: _entry(key, runs) for key, runs in by_case.items()}
+
+
+def read_baseline(path: Path) -> dict[Key, Entry]:
+    """Return the entries of a baseline, or say what is wrong with it."""
+    again = f"Restore it from version control, or make one with --sc-save-baseline {path.name}."
+    try:
+        content = json.loads(path.read_bytes())
+        if content["scharness_baseline"] != SCHEMA:
+            raise InputError(
+                f"The baseline {path} has format {content['scharness_baseline']!r}. Upgrade scharness."
+            )
+        return dict(map(_parse_entry, content["cases"]))
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"The baseline {path} cannot be read: {error.strerror}. {again}") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        problem = f"{type(error).__name__}: {error}"
+        raise InputError(f"The baseline {path} is corrupt, or is no baseline ({problem}). {again}") from None
+
+
+def update_baseline(path: Path, entries: dict[Key, Entry]) -> None:
+    """Store entries in a baseline, keeping its others."""
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    with lock:
+        merged = (read_baseline(path) if path.exists() else {}) | entries
+        cases = [key._asdict() | vars(entry) for key, entry in sorted(merged.items())]
+        text = json.dumps({"scharness_baseline": SCHEMA, "cases": cases}, indent=1, allow_nan=False)
+        # A figure to a line, so that a diff shows what moved.
+        write_atomically(path, re.sub(r"\[\n +([^\s{]+,)\n +(\S+)\n +\]", r"[\1 \2]", text) + "\n")
+        Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def _entry(key: Key, runs: list[Record]) -> Entry:
+    if len(runs) < MIN_SEEDS:
+        raise InputError(
+            f"No baseline was saved: {key.method} ran under {len(runs)} seeds, too few to know their spread. "
+            f"Give --sc-repeats {MIN_SEEDS} or more, or leave it out."
+        )
+    watched = [statistics_of(run) for run in runs]
+    series = {
+        name: [one[name].value for one in watched]
+        for name in watched[0]
+        if all(name in one for one in watched)
+    }
+    times = [time for run in runs if (time := relative_time(run)) is not None]
+    return Entry(
+        data=runs[0].fingerprints["origin"],
+        scoring=runs[0].fingerprints["scoring"],
+        seeds=len(runs),
+        time=_rounded(statistics.median(times), 2) if times else None,
+        peak_rss_mib=round(statistics.median(run.peak_rss_mib or 0.0 for run in runs)),
+        figures={
+            name: (_rounded(statistics.mean(v), 6), _rounded(statistics.stdev(v), 3))
+            for name, v in series.items()
+        },
+    )
+
+
+def _parse_entry(case: dict) -> tuple[Key, Entry]:
+    key = Key(*(str(case[name]) for name in Key._fields))
+    figures = {name: (float(mean), float(sd)) for name, (mean, sd) in case["figures"].items()}
+    time = None if case["time"] is None else float(case["time"])
+    entry = Entry(
+        case["data"], case["scoring"], int(case["seeds"]), time, float(case["peak_rss_mib"]), figures
+    )
+    numbers = [time or 0.0, entry.peak_rss_mib, *(number for pair in figures.values() for number in pair)]
+    if not figures or entry.seeds < MIN_SEEDS or not all(map(math.isfinite, numbers)):
+        raise ValueError(f"the entry of {key.method} has no usable figures")
+    return key, entry
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

@@ -1,0 +1,145 @@
+"""The gate of one run. It is never green by accident: whatever cannot be compared fails."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from harness.errors import InputError
+from harness.gate.baseline import Key, read_baseline, summarise, update_baseline
+from harness.gate.floors import Floor
+from harness.gate.verdict import compare, cost_regressions
+from harness.results.record import Record
+from harness.suites.plan import Plan
+from harness.suites.settings import Settings
+
+_GATED_STUDIES = ("properties", "signals", "denoising")
+_SHOWN_PER_METHOD = 3
+
+
+class Gate:
+    """Holds cases to the baseline and the floors, and saves a baseline."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._floors = [Floor.parse(text) for text in settings.floors]
+        self._cases_in_run = 1
+        # A run that saves a baseline sets the standard, so one in the configuration does not judge it.
+        self._path = None if settings.save_baseline else settings.baseline
+        self._entries = read_baseline(self._path) if self._path else {}
+        if settings.save_baseline and settings.save_baseline.exists():
+            read_baseline(settings.save_baseline)  # refused now, rather than after the run
+        if (settings.gate_time or settings.gate_memory) and not (settings.baseline or settings.save_baseline):
+            raise InputError(
+                "--sc-gate-time and --sc-gate-memory compare with a baseline. Add --sc-baseline."
+            )
+
+    def require_methods(self, entrants: set[tuple[str, str]]) -> None:
+        """Raise if the baseline or a floor holds a method that is not among these (suite, name) pairs."""
+        if gone := sorted({key.method for key in self._entries if key[:2] not in entrants}):
+            raise InputError(
+                f"The baseline {self._path} holds {', '.join(gone)}, which is not registered. Import the file "
+                "that declares it with --sc-import, or delete its entries from the baseline."
+            )
+        names = [name for _, name in entrants]
+        for floor in self._floors:
+            if floor.method and floor.method not in names:
+                nearest = "".join(
+                    f" Did you mean {name}?" for name in get_close_matches(floor.method, names, 1)
+                )
+                raise InputError(f"A floor names {floor.method}, which is not registered.{nearest}")
+
+    def expect(self, plans: Iterable[Plan]) -> None:
+        """Learn the selected cases, among which the false alarm rate is shared."""
+        held = sum(Key(plan.suite, plan.name, plan.dataset, plan.scenario) in self._entries for plan in plans)
+        self._cases_in_run = max(held, 1)
+
+    def expects(self, record: Record) -> bool:
+        """Whether the baseline holds this case, so that it may not be skipped."""
+        return Key.of(record) in self._entries
+
+    def judge(self, record: Record) -> list[str]:
+        """Store the verdict in the record, and return the regressions."""
+        breaches = [floor.breach(record) for floor in self._floors if floor.applies_to(record)]
+        verdict = self._against_baseline(record) if self.expects(record) else {"worse": []}
+        verdict["worse"] += filter(None, breaches)
+        if breaches or self.expects(record):
+            record.gate = verdict
+        return verdict["worse"]
+
+    def conclude(self, records: list[Record], passed: bool) -> list[str]:
+        """Save the baseline, or sum up the comparison, for the end of the run."""
+        entrants = [r for r in records if r.study in _GATED_STUDIES and not r.is_control]
+        if self._settings.save_baseline:
+            return self._save(entrants, passed)
+        return self._sum_up(entrants) if self._path else []
+
+    def _against_baseline(self, record: Record) -> dict[str, list[str]]:
+        entry, settings = self._entries[Key.of(record)], self._settings
+        for what, then, now in (
+            ("data", entry.data, record.fingerprints["origin"]),
+            ("scoring", entry.scoring, record.fingerprints["scoring"]),
+        ):
+            if then != now:
+                advice = "Run as it was made, or save it again with --sc-save-baseline."
+                return {"worse": [f"The baseline was made with other {what} ({then}, now {now}). {advice}"]}
+        verdict = compare(record, entry, self._cases_in_run)
+        verdict["worse"] += cost_regressions(record, entry, settings.gate_time, settings.gate_memory)
+        return verdict
+
+    def _save(self, records: list[Record], passed: bool) -> list[str]:
+        path = self._settings.save_baseline
+        assert path is not None
+        scored = [record for record in records if record.status == "ok"]
+        unsteady = {Key.of(record) for record in records if record.status != "ok"} & set(map(Key.of, scored))
+        if not passed or unsteady or not scored:
+            cause = "a case failed under some seed" if scored else "no method was scored"
+            raise InputError(f"No baseline was saved, because {cause if passed else 'the run did not pass'}.")
+        entries = summarise(scored)
+        update_baseline(path, entries)
+        methods = ", ".join(sorted({key.method for key in entries}))
+        return [f"Saved {len(entries)} cases of {methods} in {path}. Commit it, and gate with --sc-baseline."]
+
+    def _sum_up(self, records: list[Record]) -> list[str]:
+        compared = [record for record in records if self.expects(record)]
+        if not compared:
+            held = (
+                ", ".join(sorted({f"{key.method} on {key.dataset}" for key in self._entries})[:6])
+                or "nothing"
+            )
+            raise InputError(
+                f"Nothing was compared with {self._path}, which holds {held}. Select those cases, or save a "
+                "baseline for these with --sc-save-baseline."
+            )
+        unheld = sorted({record.method for record in records} - {record.method for record in compared})
+        if asked := [method for method in unheld if method in self._settings.named]:
+            raise InputError(
+                f"{self._path} holds no case of {', '.join(asked)}. Add it with --sc-save-baseline."
+            )
+        failed = sum(
+            record.status != "ok" or bool(record.gate and record.gate["worse"]) for record in compared
+        )
+        lines = [f"Gate: {failed or 'none'} of {len(compared)} cases fell short of {self._path}."]
+        if idle := len(self._entries.keys() - set(map(Key.of, compared))):
+            lines.append(f"  {idle} of the baseline's {len(self._entries)} entries were not selected.")
+        if unheld:
+            lines.append(f"  Not in the baseline, so not gated: {', '.join(unheld)}.")
+        moves = _moves(compared)
+        hint = ["  Nothing is worse. Save the baseline again to hold the method to this."] * bool(
+            moves and not failed
+        )
+        return lines + moves + hint
+
+
+def _moves(records: list[Record]) -> list[str]:
+    """Return the largest moves of each method, from its first seed that shows any."""
+    first: dict[tuple[str, str], dict[Key, list[str]]] = defaultdict(dict)
+    for record in sorted(records, key=lambda record: (Key.of(record), record.seed)):
+        for kind, sentences in (record.gate or {}).items():
+            if sentences:
+                first[record.method, kind].setdefault(Key.of(record), sentences)
+    return [
+        f"  {method} on {key.scenario if key.suite == 'denoising' else key.dataset}, {kind}: {sentence}"
+        for (method, kind), cases in first.items()
+        for key, sentences in cases.items()
+        for sentence in sentences[:_SHOWN_PER_METHOD]
+    ]

@@ -1,0 +1,109 @@
+"""Runs one method in the caller's own process."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from harness.data.readers import as_counts
+from harness.data.split import labelled, scorable_types
+from harness.errors import InputError, Unavailable
+from harness.methods import invoke, registry
+from harness.methods.contract import BATCH, EMBEDDING, LABEL, Method
+from harness.methods.declare import with_params
+from harness.methods.seeding import seeded
+from harness.scoring.integration import scored_space
+
+
+def simulate(
+    name: str,
+    train: AnnData,
+    n_cells: int | None = None,
+    seed: int = 0,
+    *,
+    label: str | None = None,
+    groups: bool = False,
+    **params: Any,
+) -> AnnData:
+    """Fit a simulator to raw counts and draw new cells.
+
+    Parameters
+    ----------
+    n_cells
+        How many cells to draw, in the proportions of the training types. By default, as many as there are.
+    label
+        The column of ``obs`` that holds the cell type; by default it is looked for. Types with under ten
+        cells are left out, unless all are that small.
+    groups
+        Whether to make the types together, in the simulator's own way, rather than one at a time. A
+        simulator that makes new genes needs this for its types to be comparable gene by gene.
+    **params
+        Keyword arguments of the simulator.
+
+    Returns
+    -------
+    Sparse cells × genes, with the type in ``obs["cell_type"]`` where `train` has labels.
+    """
+    method = _ready(registry.find("simulator", name), params)
+    counts = as_counts(train, label=label)
+    cells, _ = labelled(counts)
+    sizes = scorable_types(cells) or cells.obs[LABEL].value_counts().to_dict()
+    wanted = _apportion(sum(sizes.values()) if n_cells is None else n_cells, sizes)
+    with seeded(seed) as rng:
+        simulated = (invoke.simulate_groups if groups else invoke.simulate_types)(method, rng, cells, wanted)
+    if LABEL not in counts.obs:
+        del simulated.obs[LABEL]
+    elif label is not None:
+        simulated.obs[label] = simulated.obs[LABEL]
+    if len(wanted) > 1 and not (groups or method.keeps_genes):
+        simulated.uns["why_no_signals"] = f"{name} made new genes for each cell type; pass groups=True"
+    return simulated
+
+
+def integrate(name: str, data: AnnData, batch: str = "batch", seed: int = 0, **params: Any) -> AnnData:
+    """Normalise raw counts and correct their batches, leaving `data` as it is.
+
+    Parameters
+    ----------
+    name
+        A procedure, such as ``ls+harmony`` or ``scvi``.
+    batch
+        The column of ``obs`` that holds the batch.
+    **params
+        Keyword arguments of the correction, such as Harmony's ``theta``.
+
+    Returns
+    -------
+    The same cells, with an embedding in ``obsm["X_emb"]``, the counts in ``layers["counts"]``, and in
+    ``X`` the corrected expression, or the counts where the procedure gives none.
+    """
+    procedure = registry.find_procedure(name)
+    integrator = _ready(procedure.integrator, params)
+    counts = as_counts(data, label="none", batch=batch)
+    invoke.require_batches(counts)
+    normalized = None
+    if procedure.normalizer:
+        with seeded(seed) as rng:
+            normalized = invoke.normalize(_ready(procedure.normalizer, {}), rng, counts)
+    with seeded(seed) as rng:
+        result = invoke.integrate(integrator, rng, counts, normalized)
+    return AnnData(
+        counts.X.copy() if result.X is None else result.X,
+        obs=data.obs.copy(),
+        var=counts.var.copy(),
+        obsm={EMBEDDING: scored_space(result, counts.obs[BATCH].to_numpy())},
+        layers={"counts": counts.X.copy()},
+    )
+
+
+def _ready(method: Method, params: dict[str, Any]) -> Method:
+    if reason := method.why_unavailable():
+        raise Unavailable(reason)
+    return with_params(method, params)
+
+
+def _apportion(n_cells: int, sizes: dict[str, int]) -> dict[str, int]:
+    if not isinstance(n_cells, int | np.integer) or n_cells < 1:
+        raise InputError(f"n_cells is {n_cells!r}. Ask for a whole number of cells, one or more.")
+    ends = np.cumsum([0, *sizes.values()]) * n_cells // sum(sizes.values())
+    return {label: int(share) for label, share in zip(sizes, np.diff(ends), strict=True) if share}

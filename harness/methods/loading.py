@@ -1,0 +1,59 @@
+"""Imports the files in which users declare their methods."""
+
+import sys
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+from harness.errors import DeclarationError, InputError
+from harness.methods import registry
+from harness.methods.contract import Kind, Method
+
+
+def import_methods(file_or_module: str) -> None:
+    """Import a Python file, or a module by name, so that its methods are registered."""
+    path = Path(file_or_module).resolve()
+    if path.is_file():
+        if not any(method.origin[1] == str(path) for method in registry.methods()):
+            # The prefix keeps a file such as `random.py` from replacing the module of that name.
+            _import_file(f"scharness_import_{path.stem}", path)
+    elif path.suffix == ".py" or not file_or_module.replace(".", "").isidentifier():
+        raise InputError(f"There is no file {path}. Give --sc-import a Python file or the name of a module.")
+    else:
+        sys.path.append(str(Path.cwd()))
+        try:
+            import_module(file_or_module)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"--sc-import {file_or_module} failed: {error}. Install it, or name a file."
+            ) from None
+
+
+def find_again(kind: Kind, name: str, origins: list[tuple[str, str]]) -> Method:
+    """In a child process, import the modules that declared a method in its parent, and return the method."""
+    for module, file in origins:
+        if module in sys.modules or module == "__main__" or not file:
+            continue
+        path = Path(file)
+        depth = module.count(".") + (path.name == "__init__.py")
+        if depth and (path.parent / "__init__.py").exists():
+            sys.path.append(str(path.parents[depth]))
+            import_module(module)
+        else:
+            _import_file(module, path)
+    try:
+        return registry.find(kind, name)
+    except InputError:
+        raise DeclarationError(
+            f"Importing {origins[-1][1]} again did not declare {name}. Declare it at the top level of a "
+            "module, where a child process can find it."
+        ) from None
+
+
+def _import_file(module: str, path: Path) -> None:
+    spec = spec_from_file_location(module, path)
+    if spec is None or spec.loader is None:
+        raise InputError(f"{path} is not a Python file. Declare it in one, and import that.")
+    sys.path.append(str(path.parent))
+    sys.modules[module] = module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[module])

@@ -1,0 +1,21 @@
+"""The ceiling and the floor of the simulation scores."""
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from harness.methods.declare import simulator
+
+
+@simulator("real", implementation="control")
+def real(train: AnnData, n_cells: int, rng: np.random.Generator) -> sparse.csr_matrix:
+    """Return the training cells themselves: the best that a simulator can be expected to do."""
+    return train.X[rng.choice(train.n_obs, n_cells, replace=n_cells > train.n_obs)]
+
+
+@simulator("shuffled", implementation="control")
+def shuffled(train: AnnData, n_cells: int, rng: np.random.Generator) -> sparse.csr_matrix:
+    """Move the training counts to random places, keeping their values and none of their structure."""
+    counts = real(train, n_cells, rng)
+    places = rng.choice(n_cells * train.n_vars, counts.nnz, replace=False)
+    return sparse.csr_matrix((counts.data, np.divmod(places, train.n_vars)), shape=counts.shape)

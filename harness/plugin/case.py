@@ -1,0 +1,154 @@
+"""The ``case`` fixture: runs a plan's method, and fills in its record."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from harness.errors import HarnessError, InputError, NotApplicable
+from harness.gate.gate import Gate
+from harness.methods.contract import Method
+from harness.metrics.scores import Scores
+from harness.results.record import LIMITS_REACHED, SKIPPED, Record, Status
+from harness.runner.isolation import Runner, job_for
+from harness.runner.job import Outcome
+from harness.runner.stages import StageCache
+from harness.runner.worker import execute, failure
+from harness.suites.plan import Plan
+from harness.suites.settings import Settings
+
+
+@dataclass
+class Bench:
+    """What all cases of a process share."""
+
+    settings: Settings
+    runner: Runner
+    stages: StageCache
+    gate: Gate
+
+
+class Case:
+    """One method on one dataset under one seed. A method that does not end well ends the test."""
+
+    def __init__(self, plan: Plan, record: Record, bench: Bench, item: pytest.Item) -> None:
+        self.plan, self.result, self.measure = plan, record, bench.settings.measure
+        self._bench, self._item = bench, item
+
+    def load(self) -> Any:
+        """Return the case's data, having checked that its method can run here."""
+        for part in self.plan.parts:
+            if reason := part.why_unavailable():
+                self.stop("unavailable", reason)
+        try:
+            data = self.plan.load()
+        except NotApplicable as reason:
+            self.rule_out(str(reason))
+        except HarnessError as error:
+            self.stop(failure(error).status, str(error))
+        self.result.fingerprints |= {"data": data.fingerprint, "origin": data.origin}
+        self.result.about_data = self.result.about_data | data.about
+        self.result.notes += data.notes
+        self.rule_out(self.plan.declined)
+        return data
+
+    def rule_out(self, reason: str | None) -> None:
+        """Given a reason, skip the case for something that is not the method's doing."""
+        if reason:
+            self.result.ruled_out = True
+            self.stop("not_applicable", reason)
+
+    def run(self, stage: Callable[..., Any], method: Method, *arguments: Any, shared: bool = False) -> Any:
+        """Return ``stage(method, rng, *arguments)`` from a child process, and add its cost to the record.
+
+        A `shared` stage is computed once for the cases with the same data and seed, and charged to each.
+        """
+        compute = partial(self._outcome, stage, method, arguments)
+        key = f"{stage.__name__}-{method.name}-{self.result.fingerprints['data']}-{self.plan.seed}"
+        outcome = self._bench.stages.get(key, compute) if shared else compute()
+        self._item.add_report_section("call", f"output of {method.name}", outcome.output)
+        self.result.notes += outcome.notes
+        if outcome.status != "ok":
+            self.stop(outcome.status, outcome.reason or "")
+        self._charge(outcome)
+        return outcome.value
+
+    def record(self, scores: Scores) -> Scores:
+        """Store scores in the record, and return them."""
+        self.result.scores = {name: float(value) for name, value in scores.items()}
+        self.result.missing |= scores.missing
+        self.result.details |= scores.details
+        self.result.notes += scores.notes
+        return scores
+
+    def regressions(self) -> list[str]:
+        """Return a sentence for each way in which the case is worse than its baseline or a floor."""
+        return self._bench.gate.judge(self.result)
+
+    def stop(self, status: Status, reason: str) -> NoReturn:
+        """End the test, as skipped or failed according to the status."""
+        result = self.result
+        result.status, result.reason = status, reason
+        if status in SKIPPED and self._bench.gate.expects(result):
+            pytest.fail(f"The baseline holds this case, but it is now {status}: {reason}", pytrace=False)
+        if status == "unavailable" and self._was_asked_for():
+            pytest.fail(f"{result.method} was asked for by name, but {reason}", pytrace=False)
+        if status in SKIPPED:
+            pytest.skip(reason)
+        if status in LIMITS_REACHED and result.study == "scalability":
+            raise LimitReached
+        pytest.fail(f"{status}: {reason}", pytrace=False)
+
+    def _was_asked_for(self) -> bool:
+        named = self._bench.settings.named
+        return any(
+            part.why_unavailable() and (part.name in named or self.plan.name in named)
+            for part in self.plan.parts
+        )
+
+    def _outcome(self, stage: Callable[..., Any], method: Method, arguments: tuple[Any, ...]) -> Outcome:
+        settings, seed = self._bench.settings, self.plan.seed
+        if settings.in_process:
+            try:
+                return execute(job_for(stage, method, seed, arguments), method)
+            except HarnessError as error:
+                return failure(error)
+        outcome = self._bench.runner.run(stage, method, seed, *arguments)
+        if outcome.status != "ok" or not (settings.memray or self.plan.study == "scalability"):
+            return outcome
+        with tempfile.TemporaryDirectory(prefix="scharness-") as folder:
+            capture = Path(folder, "capture.bin")
+            tracked = self._bench.runner.run(stage, method, seed, *arguments, capture=capture)
+            if tracked.status != "ok":
+                return replace(outcome, notes=[*outcome.notes, f"The memray pass failed: {tracked.reason}"])
+            if settings.memray:
+                stem = self.result.file_name.removesuffix(".json")
+                _flame_graph(capture, settings.out / "memray" / f"{stem}-{method.name}.html")
+        return replace(outcome, memray_peak_mib=tracked.memray_peak_mib)
+
+    def _charge(self, outcome: Outcome) -> None:
+        result = self.result
+        result.seconds |= outcome.seconds
+        result.phase_peak_rss_mib |= outcome.phase_peak_rss_mib
+        result.cpu_seconds = (result.cpu_seconds or 0.0) + outcome.cpu_seconds
+        result.yardstick_seconds = outcome.yardstick_seconds
+        result.peak_rss_mib = max(result.peak_rss_mib or 0.0, outcome.peak_rss_mib or 0.0)
+        if outcome.memray_peak_mib is not None:
+            result.memray_peak_mib = max(result.memray_peak_mib or 0.0, outcome.memray_peak_mib)
+
+
+class LimitReached(Exception):
+    """Ends a scalability case, which passes: how far a method gets is its result."""
+
+
+def _flame_graph(capture: Path, page: Path) -> None:
+    page.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "memray", "flamegraph", "--force", "--output", str(page), str(capture)]
+    if (made := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise InputError(f"memray could not write {page}: {made.stderr.strip()}")

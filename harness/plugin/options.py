@@ -1,0 +1,138 @@
+"""The ``--sc-*`` options, declared once for the command line and for pytest's configuration."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def _whole(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ValueError(f"a whole number, {least} or more")
+        return int(text)
+
+    return parse
+
+
+def _above(bound: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            if bound < float(text) < math.inf:
+                return float(text)
+        except ValueError:
+            pass
+        raise ValueError(f"a number above {bound:g}")
+
+    return parse
+
+
+def _mebibytes(text: str) -> float:
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt])(?:i?b)?", text.lower())
+    if not size or not float(size[1]):
+        raise ValueError("a size with a unit, such as 500M or 4GiB")
+    return float(size[1]) * 1024.0 ** ("kmgt".index(size[2]) - 1)
+
+
+def _measure(text: str) -> str:
+    from harness.scoring.measures import MEASURE_NAMES
+
+    return _choice(*MEASURE_NAMES)(text)
+
+
+class Option(NamedTuple):
+    """One option. Without a `metavar` it is a switch."""
+
+    flag: str
+    metavar: str
+    help: str
+    parse: Callable[[str], Any] = str
+    default: str | None = None
+    plural: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Its name in pytest's configuration."""
+        return self.flag.lstrip("-").replace("-", "_")
+
+
+OPTIONS = (
+    Option("--sc-profile", "quick|paper", "quick needs no network; paper runs the full grids", _choice("quick", "paper"), "quick"),
+    Option("--sc-data", "PATH", "your own counts, in place of the built-in data", Path, plural="data"),
+    Option("--sc-label", "COLUMN", "the column that holds the cell type, or none"),
+    Option("--sc-batch", "COLUMN", "the column that holds the batch, or none"),
+    Option("--sc-layer", "NAME", "the layer that holds the raw counts"),
+    Option("--sc-metadata", "TABLE", "a table of labels and batches, with a row per cell", Path),
+    Option("--sc-genes-in", "rows|columns", "how a table of counts is laid out", _choice("rows", "columns")),
+    Option("--sc-import", "FILE_OR_MODULE", "Python code that declares your methods", plural="imports"),
+    Option("--sc-out", "DIR", "where records and reports go", Path, "reports/results"),
+    Option("--sc-seed", "N", "the first seed", _whole(0), "0"),
+    Option("--sc-repeats", "N", "seeds per case (3 for simulators, 1 for denoising, 20 for a baseline)", _whole(1)),
+    Option("--sc-measure", "NAME", "how distributions are compared: kde or a countsimQC measure", _measure, "kde"),
+    Option("--sc-timeout", "SECONDS", "the time limit of each run of a method", _above(0), "1800"),
+    Option("--sc-max-memory", "SIZE", "its memory limit (3/4 of the machine's, shared among workers)", _mebibytes),
+    Option("--sc-threads", "N", "its threads; more can change the last digits", _whole(1), "1"),
+    Option("--sc-memray", "", "run each method again under memray, for its allocation peak and a flame graph"),
+    Option("--sc-in-process", "", "run methods inside pytest, without limits, to debug them; --pdb implies it"),
+    Option("--sc-baseline", "FILE", "fail the cases that are worse than this baseline", Path),
+    Option("--sc-save-baseline", "FILE", "store this run's methods as the baseline, keeping its other entries", Path),
+    Option("--sc-gate-time", "FACTOR", "also fail a case that takes this many times the baseline's time", _above(1)),
+    Option("--sc-gate-memory", "FACTOR", "also fail a case that takes this many times its memory", _above(1)),
+    Option("--sc-floor", "[METHOD:]SCORE>=VALUE", "fail a case whose score is below a fixed value", plural="floors"),
+)  # fmt: skip
+
+
+def add_options(parser: pytest.Parser) -> None:
+    """Declare every option on the command line and in the configuration."""
+    group = parser.getgroup("scharness", "single-cell benchmarks (scharness)")
+    for option in OPTIONS:
+        text = option.help + (f" (default: {option.default})" if option.default else "")
+        if not option.metavar:
+            group.addoption(option.flag, action="store_true", help=text)
+            parser.addini(option.key, text, type="bool")
+        else:
+            action = "append" if option.plural else "store"
+            group.addoption(option.flag, action=action, metavar=option.metavar, help=text)
+            parser.addini(option.key, text, type="linelist" if option.plural else "string")
+
+
+def read_options(config: pytest.Config) -> dict[str, Any]:
+    """Return the parsed options. A path in the configuration is relative to that file."""
+    values: dict[str, Any] = {}
+    for option in OPTIONS:
+        given, configured = config.getoption(option.key), config.getini(option.key)
+        from_file = not given and configured not in ("", []) and config.inipath
+        folder = config.inipath.parent if from_file and config.inipath else config.invocation_params.dir
+        raw = given if given not in (None, False) else option.default if configured == "" else configured
+        if not option.metavar:
+            value = bool(raw)
+        elif option.plural:
+            value = tuple(_parse(option, text, folder) for text in raw)
+        else:
+            value = None if raw is None else _parse(option, raw, folder)
+        values[option.plural or option.key.removeprefix("sc_")] = value
+    return values
+
+
+def _parse(option: Option, text: object, folder: Path) -> Any:
+    try:
+        if not str(text).strip():
+            raise ValueError(f"a {option.metavar}")
+        value = option.parse(str(text).strip())
+    except ValueError as expected:
+        raise pytest.UsageError(f"{option.flag} is {text!r}, but must be {expected}.") from None
+    if option.flag == "--sc-import" and value.endswith(".py"):
+        return str(folder / Path(value).expanduser())
+    return folder / value.expanduser() if isinstance(value, Path) else value

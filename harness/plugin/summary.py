@@ -1,0 +1,102 @@
+"""The hooks of pytest's main process: they gather the records, and end the run with its reports."""
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from harness.errors import HarnessError
+from harness.gate.gate import Gate
+from harness.plugin.benchmark import add_benchmarks, add_untimed
+from harness.report.files import write_reports
+from harness.report.terminal import terminal_lines
+from harness.results.files import write_atomically
+from harness.results.record import Record
+from harness.results.results import Results
+from harness.results.sources import RECORD_PROPERTY, read_records
+from harness.suites.denoising import why_no_batches
+from harness.suites.settings import Settings
+from harness.suites.sources import users_data
+
+
+class Summary:
+    """Ranks this run's methods against all that its folder holds for the same scenarios."""
+
+    def __init__(self, config: pytest.Config, settings: Settings, gate: Gate) -> None:
+        self._config, self._settings, self._gate = config, settings, gate
+        self._records: dict[str, Record] = {}
+        self._results: Results | None = None
+        self._messages: list[str] = []
+        self._errors: list[str] = []
+
+    def pytest_sessionstart(self) -> None:
+        if not self._config.getoption("collectonly"):
+            probe = self._settings.out / "records" / f".{os.getpid()}"
+            try:
+                write_atomically(probe, "")
+            except HarnessError as error:
+                raise pytest.UsageError(f"--sc-out cannot be used. {error}") from None
+            probe.unlink()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and (text := dict(report.user_properties).get(RECORD_PROPERTY)):
+            self._records[report.nodeid] = Record.from_json(str(text))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        if not self._config.getoption("collectonly"):
+            records = list(self._records.values())
+            add_benchmarks(self._config, self._records)
+            for step in (self._report, self._gate.conclude):
+                try:
+                    self._messages += step(records, session.exitstatus == pytest.ExitCode.OK)
+                except HarnessError as error:
+                    self._errors.append(str(error))
+            if self._errors and session.exitstatus == pytest.ExitCode.OK:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        yield
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_benchmark_update_json(self, output_json: dict[str, Any]) -> None:
+        add_untimed(output_json, self._records)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        lines = self._data_notes()
+        if self._results:
+            width = self._config.get_terminal_writer().fullwidth
+            lines += terminal_lines(
+                self._results, width, {record.method for record in self._records.values()}
+            )
+        if lines or self._messages or self._errors:
+            terminalreporter.section("scharness")
+        for line in lines + self._messages:
+            terminalreporter.write_line(line)
+        for error in self._errors:
+            terminalreporter.write_line(f"ERROR: {error}", red=True, bold=True)
+
+    def _report(self, records: list[Record], _passed: bool) -> list[str]:
+        if not records:
+            return []
+        out = self._settings.out
+        stored, notes = read_records([out])
+        ran = {(record.suite, record.dataset) for record in records}
+        suites = {suite for suite, _ in ran}
+        # The other suite's records stay in the files, but not those of this suite on other data.
+        related = [r for r in stored if (r.suite, r.dataset) in ran or r.suite not in suites]
+        if others := len(stored) - len(related):
+            notes.append(
+                f"{others:,} stored records on other data are left out; `scharness report` ranks them too."
+            )
+        self._results = Results.of(related + records, notes)
+        write_reports(self._results, out)
+        self._results.rankings = [ranking for ranking in self._results.rankings if ranking.suite in suites]
+        return [f"Reports are in {os.path.relpath(out, self._config.invocation_params.dir)}/"]
+
+    def _data_notes(self) -> list[str]:
+        lines = []
+        for source in users_data(self._settings):
+            lines += [f"{source.name}: {note}" for note in source.read().uns.get("notes", [])]
+            if reason := why_no_batches(source):
+                lines.append(f"{source.name} has no denoising cases. {reason}")
+        return [*lines, ""] if lines else []

@@ -1,0 +1,56 @@
+"""The rankings as Markdown, fit for a job summary or a pull request."""
+
+import re
+from collections import Counter
+
+from harness.report.wording import Grid, footnotes, heading, ranking_grid, score_grid
+from harness.results.results import Results
+
+_MOST_LISTED = 20
+
+
+def markdown(results: Results) -> str:
+    """Return each suite's ranking and scores, then regressions and failures."""
+    blocks = []
+    for ranking in results.rankings:
+        by_method = [list(row) for row in zip(*score_grid(ranking), strict=True)]
+        by_method[0][0] = "method"
+        blocks += [
+            f"## {escape(heading(ranking))}",
+            _table(ranking_grid(ranking)),
+            _bullets(footnotes(ranking)),
+            f"<details><summary>Scores</summary>\n\n{_table(by_method)}\n\n</details>",
+        ]
+    regressions = [
+        f"{r.method} on {r.dataset}, {r.scenario}, seed {r.seed}: {sentence}"
+        for r in results.records
+        for sentence in (r.gate or {}).get("worse", [])[:3]
+    ]
+    failures = Counter(
+        f"{r.method} on {r.dataset}, {r.status}: {r.reason}" for r in results.records if r.failed
+    )
+    for title, items in (
+        ("Regressions", regressions),
+        ("Failed cases", [text + f" ({count} cases)" * (count > 1) for text, count in failures.items()]),
+        ("Left out", results.notes),
+    ):
+        if items:
+            more = [f"And {len(items) - _MOST_LISTED} more."] * (len(items) > _MOST_LISTED)
+            blocks += [f"## {title}", _bullets(items[:_MOST_LISTED] + more)]
+    return "\n\n".join(blocks or ["No case was scored."]) + "\n"
+
+
+def escape(text: str) -> str:
+    """Return text that Markdown shows as it is, on one line."""
+    text = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"[\\`*\[\]|~#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+]|:(?=//)", r"\\\g<0>", text)
+
+
+def _table(grid: Grid) -> str:
+    rows = [[escape(text) for text in row] for row in grid]
+    rows.insert(1, ["---"] * len(grid[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {escape(item)}" for item in items)

@@ -1,0 +1,111 @@
+"""A ranking in words and cells of text, shared by the terminal and Markdown."""
+
+from collections import Counter
+
+import pandas as pd
+
+from harness.metrics.declared import METRICS
+from harness.results.ranking import Ranking
+
+Grid = list[list[str]]
+
+TITLES = {"simulation": "Simulators", "denoising": "Normalisation and batch correction"}
+_MARKS = {"reimplementation": "reimplementation", "control": "control"}
+_SUMMARY_COLUMNS = {
+    "score": ("score", "{:.3f}"),
+    "properties": ("properties", "{:.3f}"),
+    "signals": ("signals", "{:.3f}"),
+    "scalability_rank": ("cost rank", "{:.1f}"),
+    "mixing_rank": ("mixing", "{:.1f}"),
+    "biology_rank": ("biology", "{:.1f}"),
+    "merges": ("merges", "{:.3g}"),
+}
+
+
+def heading(ranking: Ranking) -> str:
+    """Return what was ranked on what."""
+    if ranking.suite == "simulation":
+        places, unit = {r.dataset for r in ranking.records if r.study != "scalability"}, "datasets"
+    else:
+        places, unit = {record.scenario for record in ranking.records}, "scenarios"
+    where = ", ".join(sorted(places)) if len(places) <= 3 else f"{len(places)} {unit}"
+    return f"{TITLES[ranking.suite]} on {where or 'time and memory alone'}"
+
+
+def ranking_grid(ranking: Ranking) -> Grid:
+    """Return the header and a row per method."""
+    columns = {name: style for name, style in _SUMMARY_COLUMNS.items() if name in ranking.table}
+    rows = [["rank", "method", "mean rank", *(title for title, _ in columns.values()), "ok", ""]]
+    for row in ranking.table.to_dict("records"):
+        place = "" if pd.isna(row["rank"]) else f"{'=' * row['tied']}{row['rank']}"
+        mean = cell(row["mean_rank"], "{:.1f}")
+        if pd.notna(row["rank_low"]):
+            mean += f" ({row['rank_low']:.1f}–{row['rank_high']:.1f})"
+        elif pd.notna(row.get("rank_if_entered")):
+            mean = f"[{row['rank_if_entered']:.1f}]"
+        figures = [cell(row[name], style) for name, (_, style) in columns.items()]
+        rows.append(
+            [
+                place,
+                row["method"],
+                mean,
+                *figures,
+                f"{row['ok']}/{row['cases']}",
+                _MARKS.get(row["implementation"], ""),
+            ]
+        )
+    return rows
+
+
+def score_grid(ranking: Ranking, methods: list[str] | None = None) -> Grid:
+    """Return a row per score, and a column per method."""
+    table = ranking.table.set_index("method")
+    table = table if methods is None else table.loc[methods]
+    scores = [name for name in METRICS if name in table and table[name].notna().any()]
+    return [["score", *table.index], *([name, *(cell(value) for value in table[name])] for name in scores)]
+
+
+def footnotes(ranking: Ranking) -> list[str]:
+    """Return what a reader needs beside the table."""
+    table, records = ranking.table, ranking.records
+    if ranking.suite == "simulation":
+        notes = ["Scores run from 0 to 1, and 1 is like the held-back real cells."]
+    else:
+        notes = [
+            "Mixing and biology are mean ranks. `merges` counts the scenarios in which cell types were merged, "
+            "which ranks a procedure below those that kept them apart. [x] is the mean rank a control would have."
+        ]
+    if table["rank"].isna().all() and (table["implementation"] != "control").any():
+        notes.append(
+            "Nothing is ranked: without cell-type labels only mixing is scored, which noise would win."
+        )
+    elif ranking.has_interval:
+        notes.append("(a–b) is a 95% bootstrap interval, and = marks methods that cannot be told apart.")
+    elif table["rank"].notna().any():
+        notes.append(
+            "There is no interval, and so there are no ties: that takes three replicates (--sc-repeats 3)."
+        )
+    if (table["implementation"] == "reimplementation").any():
+        notes.append(
+            "A reimplementation is written from the published model: do not quote it as the original."
+        )
+    if stand_ins := Counter(
+        (r.dataset, r.about_data["stand_in"]) for r in records if r.about_data.get("stand_in")
+    ):
+        notes += [f"{dataset} is a stand-in for {original}." for dataset, original in sorted(stand_ins)]
+    timed = [record for record in records if record.study == "scalability"]
+    if any(record.about_data.get("synthetic") for record in timed):
+        notes.append("The cost rank is of time and memory on synthetic cells.")
+    if any(record.concurrent for record in timed):
+        notes.append(
+            "Those timings were taken beside other work, and are compared only with others like them."
+        )
+    by_reason: dict[str, list[str]] = {}
+    for method, reason in sorted(ranking.apart.items()):
+        by_reason.setdefault(reason, []).append(method)
+    return notes + [f"Not ranked: {', '.join(methods)} ({reason})." for reason, methods in by_reason.items()]
+
+
+def cell(value: float, style: str = "{:.3f}") -> str:
+    """Return a number as text, and a missing one as a dash."""
+    return "–" if pd.isna(value) else style.format(value)

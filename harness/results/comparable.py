@@ -1,0 +1,97 @@
+"""Chooses, among stored records, those that may be compared."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.results.record import Record
+
+Case = tuple[str, str, str, int | None]
+
+
+def current(records: Iterable[Record]) -> tuple[list[Record], list[str]]:
+    """Return one record per method, case and seed, in a fixed order, and notes on those set aside.
+
+    The newest record of a method decides which version of it counts, and the newest record of a case
+    which data and scoring. A case that was unavailable supersedes nothing.
+    """
+    by_age = sorted(
+        records, key=lambda record: (record.status != "unavailable", record.created, record.file_name)
+    )
+    version = {(r.suite, r.method): r.fingerprints.get("method") for r in by_age}
+    footing = {r.case: _footing(r) for r in by_age}
+    scoring = {r.suite: r.fingerprints.get("scoring") for r in by_age}
+
+    kept: dict[tuple[object, ...], Record] = {}
+    set_aside: dict[str, set[str]] = defaultdict(set)
+    for record in by_age:
+        if record.status == "unavailable":
+            pass
+        elif record.fingerprints.get("method") != version[record.suite, record.method]:
+            continue
+        elif (
+            _footing(record) != footing[record.case]
+            or record.fingerprints.get("scoring") != scoring[record.suite]
+        ):
+            set_aside[record.dataset].add(record.method)
+            continue
+        kept[record.method, record.case, record.seed] = record
+
+    replaced = {(record.dataset, record.method) for record in kept.values()}
+    notes = [
+        f"Older records of {', '.join(sorted(lost))} on {dataset} are set aside: their data, scoring or "
+        "timing conditions differ from the newest run's. Run them again to rank them."
+        for dataset, methods in sorted(set_aside.items())
+        if (lost := [method for method in methods if (dataset, method) not in replaced])
+    ]
+    return sorted(kept.values(), key=lambda r: (r.suite, r.method, r.dataset, r.scenario, r.seed)), notes
+
+
+def _footing(record: Record) -> tuple[str | None, ...]:
+    return record.fingerprints.get("data"), record.fingerprints.get("timing")
+
+
+@dataclass
+class Field:
+    """The methods of one suite that are ranked together, and the cases that all of them attempted.
+
+    Attributes
+    ----------
+    apart
+        The methods that attempted too few of those cases, each with the reason.
+    """
+
+    methods: list[str]
+    cases: set[Case]
+    apart: dict[str, str]
+
+
+def common_ground(records: list[Record]) -> Field:
+    """Admit methods, widest coverage first, while half of the widest one's scenarios stay common to all."""
+    attempted: dict[str, set[Case]] = defaultdict(set)
+    apart = {}
+    for record in records:
+        if record.status != "unavailable":
+            attempted[record.method].add(record.case)
+        elif not record.is_control:
+            apart.setdefault(record.method, record.reason or "unavailable")
+    controls = {record.method for record in records if record.is_control}
+    entrants = sorted(attempted.keys() - controls, key=lambda method: (-_breadth(attempted[method]), method))
+    if not entrants:
+        return Field([], set().union(*attempted.values()), apart)
+
+    admitted, common = [], attempted[entrants[0]]
+    widest = _breadth(common)
+    for method in entrants:
+        shared = common & attempted[method]
+        if 2 * _breadth(shared) >= widest:
+            admitted.append(method)
+            common = shared
+            apart.pop(method, None)
+        else:
+            apart[method] = f"attempted {_breadth(shared)} of the {widest} scenarios"
+    return Field(sorted(admitted), common, apart)
+
+
+def _breadth(cases: set[Case]) -> int:
+    return len({case[:3] for case in cases})

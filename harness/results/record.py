@@ -1,0 +1,118 @@
+"""The record of one case: the only thing that rankings, reports and baselines are made from."""
+
+import hashlib
+import json
+import math
+import re
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from harness.errors import InputError
+from harness.results.files import write_atomically
+
+SCHEMA = 1
+
+Status = Literal[
+    "ok", "not_applicable", "unavailable", "error", "invalid_output", "timeout", "out_of_memory", "crashed"
+]
+SKIPPED = ("not_applicable", "unavailable")
+LIMITS_REACHED = ("timeout", "out_of_memory")
+
+
+@dataclass(kw_only=True)
+class Record:
+    """What one method did on one dataset, in one scenario, under one seed. docs/formats.md lists the fields."""
+
+    schema: int = SCHEMA
+    suite: str
+    study: str
+    method: str
+    implementation: str
+    dataset: str
+    scenario: str
+    seed: int
+    status: Status = "ok"
+    reason: str | None = None
+    ruled_out: bool = False
+    scores: dict[str, float] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    cpu_seconds: float | None = None
+    yardstick_seconds: float | None = None
+    peak_rss_mib: float | None = None
+    phase_peak_rss_mib: dict[str, float] = field(default_factory=dict)
+    memray_peak_mib: float | None = None
+    concurrent: bool = False
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    created: str = ""
+    command: str = ""
+    about_method: dict[str, Any] = field(default_factory=dict)
+    about_data: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    gate: dict[str, list[str]] | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_control(self) -> bool:
+        return self.implementation == "control"
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(self.seconds.values())
+
+    @property
+    def case(self) -> tuple[str, str, str, int | None]:
+        """What the method was given. A denoising seed redraws the data; a simulation seed does not."""
+        return self.suite, self.dataset, self.scenario, self.seed if self.suite == "denoising" else None
+
+    @property
+    def failed(self) -> bool:
+        """Whether the case counts as the worst result: it gave no scores, and no declaration excuses that."""
+        return self.status not in ("ok", "unavailable") and not self.ruled_out
+
+    @property
+    def file_name(self) -> str:
+        """A name that a rerun of the same case, on the same code and data, overwrites."""
+        parts = (self.method, self.dataset, self.scenario, self.seed)
+        digest = hashlib.sha256(repr((self.suite, parts, sorted(self.fingerprints.items()))).encode())
+        readable = "-".join(re.sub(r"[^a-zA-Z0-9_+-]+", "_", str(part))[:48] for part in parts)
+        return f"{readable}-{digest.hexdigest()[:10]}.json"
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), allow_nan=False, separators=(",", ":"))
+
+    def write(self, out: Path) -> None:
+        """Store the record under ``out/records``."""
+        write_atomically(out / "records" / self.file_name, self.to_json() + "\n")
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Record":
+        """Parse a record, raising InputError for anything that is not a whole, valid one."""
+        try:
+            content = json.loads(text)
+        except ValueError as error:
+            raise InputError(f"it is not whole JSON ({error})") from None
+        if not isinstance(content, dict) or "schema" not in content:
+            raise InputError("it is not a record")
+        if content["schema"] != SCHEMA:
+            raise InputError(f"it has schema {content['schema']!r}, not {SCHEMA}; upgrade scharness")
+        for spec in fields(cls):
+            if spec.name not in content or not _conforms(content[spec.name], spec.type):
+                raise InputError(f"its field {spec.name!r} is absent or of the wrong kind")
+        return cls(**{spec.name: content[spec.name] for spec in fields(cls)})
+
+
+def _conforms(value: Any, kind: Any) -> bool:
+    container, members = getattr(kind, "__origin__", None), get_args(kind)
+    if kind is float:
+        return isinstance(value, int | float) and math.isfinite(value)
+    if container is Literal:
+        return value in members
+    if container in (dict, list):
+        items = value.values() if isinstance(value, dict) else value
+        return isinstance(value, container) and all(_conforms(item, members[-1]) for item in items)
+    if members:
+        return any(_conforms(value, member) for member in members)
+    return kind is Any or isinstance(value, kind)

@@ -1,0 +1,72 @@
+"""Everything that a report shows, computed from records alone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from harness.results.comparable import current
+from harness.results.ranking import Ranking, rank
+from harness.results.record import Record
+from harness.results.sources import read_records
+from harness.results.studies import study_tables
+
+DEFAULT_OUT = "reports/results"
+
+
+@dataclass
+class Results:
+    """The rankings and studies of a set of records.
+
+    Attributes
+    ----------
+    records
+        Those that count: superseded and repeated ones are left out.
+    notes
+        Sentences on the files and records that were left out.
+    """
+
+    records: list[Record]
+    rankings: list[Ranking]
+    studies: dict[str, pd.DataFrame]
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, records: Iterable[Record], notes: Iterable[str] = (), weights: Mapping[str, float] | None = None
+    ) -> "Results":
+        """Rank records, given in any order."""
+        chosen, set_aside = current(records)
+        return cls(chosen, rank(chosen, weights), study_tables(chosen), [*notes, *set_aside])
+
+
+def tidy(records: Iterable[Record]) -> pd.DataFrame:
+    """Return a row per case, with a column per score."""
+    fields = ["suite", "study", "method", "implementation", "dataset", "scenario", "seed", "status", "reason", "peak_rss_mib"]
+    rows = [
+        {name: getattr(record, name) for name in fields}
+        | {
+            "seconds": record.total_seconds if record.seconds else None,
+            "stand_in": record.about_data.get("stand_in"),
+        }
+        | record.scores
+        for record in records
+    ]
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=fields)
+
+
+def load_results(*paths: str | Path) -> pd.DataFrame:
+    """Return the stored results as a row per case, with a column per score.
+
+    Parameters
+    ----------
+    *paths
+        Run folders, JUnit XML or benchmark JSON; by default ``reports/results``. Superseded records are
+        left out, and so are unreadable ones, which ``.attrs["notes"]`` names.
+    """
+    records, problems = read_records(paths or [DEFAULT_OUT])
+    chosen, set_aside = current(records)
+    frame = tidy(chosen)
+    frame.attrs["notes"] = problems + set_aside
+    return frame

@@ -1,0 +1,55 @@
+"""Reads records from folders, JUnit XML and pytest-benchmark's JSON."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness.errors import InputError
+from harness.results.record import Record
+
+# The JUnit property, and the key of pytest-benchmark's `extra_info`, that carries a whole record.
+RECORD_PROPERTY = "scharness_record"
+UNTIMED_RECORDS = "scharness_untimed_records"
+
+
+def read_records(paths: Iterable[str | Path]) -> tuple[list[Record], list[str]]:
+    """Return the records under `paths`, and a sentence for each file or record that was left out."""
+    records, problems = [], []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"There is no {path}. Give a run's folder, its JUnit XML or its benchmark JSON.")
+        for file in _record_files(path) if path.is_dir() else [path]:
+            try:
+                texts = list(_record_texts(file))
+            except (OSError, ValueError, ElementTree.ParseError) as error:
+                problems.append(f"{file} was left out: {error}.")
+                continue
+            for text in texts:
+                try:
+                    records.append(Record.from_json(text))
+                except InputError as error:
+                    problems.append(f"{'A record in ' * (len(texts) > 1)}{file} was left out: {error}.")
+    return records, problems
+
+
+def _record_files(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("records/*.json")) or sorted(folder.glob("*.json"))
+
+
+def _record_texts(file: Path) -> Iterator[str | bytes]:
+    content = file.read_bytes()
+    if content.lstrip().startswith(b"<"):
+        properties = ElementTree.fromstring(content).iter("property")
+        texts = [node.get("value", "") for node in properties if node.get("name") == RECORD_PROPERTY]
+    elif b'"machine_info"' in content[:100]:
+        entries = json.loads(content)
+        extras = [benchmark.get("extra_info", {}) for benchmark in entries.get("benchmarks", [])]
+        texts = [extra[RECORD_PROPERTY] for extra in extras if RECORD_PROPERTY in extra]
+        texts += entries.get(UNTIMED_RECORDS, [])
+    else:
+        yield content
+        return
+    if not texts:
+        raise InputError("it holds no case of scharness")
+    yield from texts

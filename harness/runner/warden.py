@@ -1,0 +1,188 @@
+"""The process that forks a child for each job, holds it to its limits and leaves nothing of it running.
+
+It has the libraries imported, so a child starts in milliseconds, and it never runs a method, so every
+child starts from the same state. It reads a job's folder from each line of its input, and ends,
+with the running job, when that input closes: that is, also when pytest is killed.
+"""
+
+import contextlib
+import ctypes
+import faulthandler
+import gc
+import os
+import pickle
+import select
+import shutil
+import signal
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import psutil
+from scipy import sparse
+
+from harness.methods import registry
+from harness.numerics.features import gene_moments
+from harness.runner.job import Limits, Outcome
+from harness.runner.worker import attempt
+
+_POLL_SECONDS = 0.05
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def serve() -> None:
+    """Run jobs until the input closes."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what libraries print must not be taken for a reply
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # orphans of a method become our children, so we can find them
+    wakeup, alarm = os.pipe()
+    os.set_blocking(alarm, False)
+    signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    _warm_up()
+    yardstick = _yardstick_seconds()
+
+    for line in sys.stdin.buffer:
+        folder = Path(os.fsdecode(line.rstrip(b"\n")))
+        request = pickle.loads((folder / "request").read_bytes())
+        for module in request["preload"]:
+            with contextlib.suppress(Exception):  # the child imports it again, and reports the error
+                import_module(module)
+        gc.freeze()  # or the child's collections would copy every shared page
+        if (child := os.fork()) == 0:
+            replies.close()
+            _work(folder, request)
+        try:
+            verdict = _supervise(child, request["limits"], wakeup)
+        except EOFError:
+            _kill_descendants(child)
+            shutil.rmtree(folder, ignore_errors=True)
+            return
+        if leftovers := _kill_descendants(child):
+            verdict.notes.append(
+                f"Processes that the method left running were stopped: {', '.join(leftovers)}."
+            )
+        verdict.yardstick_seconds = yardstick
+        pickle.dump(verdict, replies)
+        replies.flush()
+
+
+def _warm_up() -> None:
+    registry.load_built_in()
+    import_module("harness.methods.invoke")
+    gene_moments(sparse.identity(2, format="csr"))  # numba's first call costs far more than later ones
+
+
+def _yardstick_seconds() -> float:
+    """Time a fixed mix of NumPy and Python work, against which a method's time can be judged anywhere."""
+
+    def once() -> float:
+        start = time.process_time()
+        np.sort(np.log(np.random.default_rng(0).gamma(2.0, size=100_000)))
+        sum(number % 7 for number in range(100_000))
+        return time.process_time() - start
+
+    return min(once() for _ in range(5))
+
+
+def _work(folder: Path, request: dict[str, Any]) -> NoReturn:
+    code = 1
+    try:
+        os.setsid()
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        faulthandler.enable()
+        os.chdir(request["cwd"])
+        os.environ.update(request["environment"])
+        sys.path[:] = request["path"]
+        with (folder / "job").open("rb") as file:
+            job = pickle.load(file)
+        outcome = attempt(job)
+        with (folder / "outcome").open("wb") as file:
+            pickle.dump(outcome, file, pickle.HIGHEST_PROTOCOL)
+        code = 0
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(code)
+
+
+def _supervise(child: int, limits: Limits, wakeup: int) -> Outcome:
+    """Wait for the child. The result's peak is the largest sampled size of its tree, idle part included."""
+    deadline = time.monotonic() + limits.seconds
+    warden = psutil.Process()
+    idle_mib = warden.memory_info().rss / 2**20
+    verdict = Outcome()
+    while True:
+        ready = select.select([sys.stdin, wakeup], [], [], _POLL_SECONDS)[0]
+        if sys.stdin in ready:
+            raise EOFError
+        if ready:
+            os.read(wakeup, 4096)
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            if code := os.waitstatus_to_exitcode(status):
+                verdict.status, verdict.reason = "crashed", _cause_of_death(code)
+            return verdict
+
+        tree = warden.children(recursive=True)
+        resident = sum(_resident_mib(process, process.pid == child) for process in tree)
+        if len(tree) > 1:  # a lone child knows its own peak exactly
+            verdict.peak_rss_mib = max(verdict.peak_rss_mib or 0.0, resident)
+        if resident - idle_mib > limits.memory_mib:
+            verdict.status, verdict.reason = "out_of_memory", limits.over_memory(resident - idle_mib)
+            return verdict
+        if time.monotonic() > deadline:
+            verdict.status, verdict.reason = "timeout", limits.over_time()
+            return verdict
+
+
+def _resident_mib(process: psutil.Process, is_child: bool) -> float:
+    try:
+        if is_child or sys.platform != "linux":
+            return process.memory_info().rss / 2**20
+        # Forked workers share pages, which their plain resident sizes would count once each.
+        return process.memory_full_info().pss / 2**20
+    except psutil.Error:
+        return 0.0
+
+
+def _cause_of_death(code: int) -> str:
+    if code > 0:
+        return f"The method's process exited with code {code} before it returned."
+    hint = " The system may have run out of memory." if -code == signal.SIGKILL else ""
+    return f"The method's process was ended by signal {-code} ({signal.strsignal(-code)}).{hint}"
+
+
+def _kill_descendants(child: int) -> list[str]:
+    """Stop and reap everything below this process, and return the names of what the child had started."""
+    names = {}
+    while processes := psutil.Process().children(recursive=True):
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                if process.pid != child and process.status() != psutil.STATUS_ZOMBIE:
+                    names[process.pid] = process.name()
+                process.kill()
+        with contextlib.suppress(ChildProcessError):
+            os.wait()
+    with contextlib.suppress(OSError):
+        os.killpg(child, signal.SIGKILL)  # macOS hands orphans to launchd, but they keep their group
+    return sorted(names.values())
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+if __name__ == "__main__":
+    serve()
+    os._exit(0)  # unloading the libraries would only keep pytest waiting

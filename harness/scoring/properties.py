@@ -1,0 +1,96 @@
+"""Compares the properties of one cell type between real and simulated cells."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from harness.errors import Undefined
+from harness.metrics.declared import PROPERTIES, QUANTILE_LEVELS, Property
+from harness.metrics.kde import Density
+from harness.metrics.properties import measure_properties
+from harness.metrics.wasserstein import wasserstein
+from harness.scoring.measures import UNIVARIATE
+
+
+class Distribution:
+    """The values of one property in one cell type.
+
+    Attributes
+    ----------
+    compared
+        The values that are compared. Undetected genes are left out, since their mass at zero would
+        hide any difference among the other genes.
+    undetected
+        The share that was left out.
+    """
+
+    def __init__(self, values: np.ndarray, detected: np.ndarray | None) -> None:
+        self.compared = values if detected is None else values[detected]
+        self.undetected = 0.0 if detected is None else 1 - float(detected.mean())
+        self.ordered = np.sort(values) if values.ndim == 1 and len(values) > 1 else None
+        try:
+            self.density: Density | Undefined = Density(self.compared)
+        except Undefined as problem:
+            self.density = problem
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        assert self.ordered is not None
+        positions = np.multiply(QUANTILE_LEVELS, len(self.ordered) - 1)
+        below, above = self.ordered[positions.astype(int)], self.ordered[np.ceil(positions).astype(int)]
+        return {
+            "mean": self.ordered.mean(),
+            "sd": self.ordered.std(ddof=1),
+            "quantiles": below + positions % 1 * (above - below),
+        }
+
+
+def describe(counts: sparse.csr_matrix) -> dict[str, Distribution]:
+    """Return the distribution of each property. Real and simulated cells both come through here."""
+    values = measure_properties(counts)
+    detected = values["gene_zero_fraction"] < 1
+    return {p.name: Distribution(values[p.name], detected if p.per == "gene" else None) for p in PROPERTIES}
+
+
+@dataclass
+class Comparison:
+    """One property's score in one cell type, or None where the real cells rule it out.
+
+    `problem` says why it is None, or why it is the worst score.
+    """
+
+    score: float | None
+    problem: str = ""
+    test: dict[str, float | None] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+
+
+def compare(prop: Property, real: Distribution, simulated: Distribution | None, measure: str) -> Comparison:
+    """Score one property; `simulated` is None where that side has too few cells of the type."""
+    if isinstance(real.density, Undefined):
+        return Comparison(None, f"in the real cells, {real.density}")
+    if prop.axes and measure in UNIVARIATE:
+        return Comparison(None, f"the measure {measure} compares single values, not pairs")
+    if simulated is None:
+        return Comparison(0.0, "there are too few simulated cells")
+
+    figures = {}
+    if real.ordered is not None and simulated.ordered is not None:
+        distance = wasserstein(real.ordered, simulated.ordered) / real.summary["sd"]
+        figures = {"wasserstein": distance, "real": real.summary, "simulated": simulated.summary}
+    if isinstance(simulated.density, Undefined):
+        return Comparison(0.0, f"in the simulated cells, {simulated.density}", figures=figures)
+
+    result = real.density.compare(simulated.density)
+    similarity = result.similarity
+    if measure != "kde":
+        from harness.metrics.countsimqc import MEASURES
+
+        similarity = MEASURES[measure](real.compared, simulated.compared)
+    score = max(similarity - abs(real.undetected - simulated.undetected), 0.0)
+    test = {"T": result.statistic, "z": None if math.isnan(result.z) else result.z}
+    return Comparison(score, test=test, figures=figures)

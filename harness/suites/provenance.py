@@ -1,0 +1,73 @@
+"""Starts a case's record with what is known before it runs: who, on what, with which versions."""
+
+import platform
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from harness.methods.contract import Method
+from harness.methods.fingerprint import fingerprint, package_versions
+from harness.metrics.declared import SCORING_VERSIONS
+from harness.results.record import Record
+from harness.suites.plan import Plan
+from harness.suites.settings import Settings
+
+
+def blank_record(plan: Plan, settings: Settings, command: str, concurrent: bool) -> Record:
+    """Return the record of a case that has yet to run."""
+    method, versions = _identify(plan.parts)
+    measure = f"/{settings.measure}" if plan.suite == "simulation" else ""
+    fingerprints = {"method": method, "scoring": f"{SCORING_VERSIONS[plan.suite]}{measure}"}
+    if plan.study == "scalability":
+        conditions = "beside other work" if concurrent or settings.in_process else "alone"
+        fingerprints["timing"] = f"{_processor()}, {settings.threads} threads, {conditions}"
+    last = plan.parts[-1]
+    about = {
+        "output": last.output,
+        "parts": {part.name: part.implementation for part in plan.parts},
+        "citation": "; ".join(part.citation for part in plan.parts if part.citation),
+        "summary": last.summary,
+    }
+    return Record(
+        suite=plan.suite,
+        study=plan.study,
+        method=plan.name,
+        implementation=plan.implementation,
+        dataset=plan.dataset,
+        scenario=plan.scenario,
+        seed=plan.seed,
+        missing=dict(plan.ruled_out),
+        concurrent=concurrent,
+        fingerprints=fingerprints,
+        versions=versions,
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+        command=command,
+        about_method=about
+        | (
+            {"keeps_genes": last.keeps_genes, "makes_groups": last.makes_groups}
+            if last.kind == "simulator"
+            else {}
+        ),
+        about_data=plan.about_data,
+    )
+
+
+@cache
+def _identify(parts: tuple[Method, ...]) -> tuple[str, dict[str, str]]:
+    versions = {"python": platform.python_version()} | _our_versions()
+    for part in parts:
+        versions |= package_versions(part)
+    return fingerprint(parts), versions
+
+
+@cache
+def _our_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("scharness", "numpy", "scipy", "anndata", "numba")}
+
+
+@cache
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    model = info.read_text().partition("model name")[2].partition("\n")[0] if info.exists() else ""
+    return model.strip("\t: ") or f"{platform.system()} {platform.machine()}"

@@ -1,0 +1,38 @@
+"""The choices that shape a run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The ``--sc-*`` options, parsed. :mod:`harness.plugin.options` says what each means."""
+
+    profile: str
+    data: tuple[Path, ...]
+    label: str | None
+    batch: str | None
+    layer: str | None
+    metadata: Path | None
+    genes_in: str | None
+    imports: tuple[str, ...]
+    out: Path
+    seed: int
+    repeats: int | None
+    measure: str
+    timeout: float
+    max_memory: float | None
+    threads: int
+    memray: bool
+    in_process: bool
+    baseline: Path | None
+    save_baseline: Path | None
+    gate_time: float | None
+    gate_memory: float | None
+    floors: tuple[str, ...]
+    # The words that `-k` asks for.
+    named: frozenset[str] = field(default_factory=frozenset)
+
+    def seeds(self, default: int) -> range:
+        """Return the seeds of a kind of case that has `default` repeats unless told otherwise."""
+        return range(self.seed, self.seed + (self.repeats or default))

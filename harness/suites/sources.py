@@ -1,0 +1,65 @@
+"""The datasets of a run: the catalogue's, or the user's own in their place."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from anndata import AnnData
+
+from harness.data import catalogue
+from harness.data.readers import read_counts
+from harness.suites.settings import Settings
+
+
+@dataclass(frozen=True)
+class Source:
+    """A named way to get counts, and the credit that goes with them."""
+
+    name: str
+    read: Callable[[], AnnData] = field(compare=True)
+    about: dict[str, Any] = field(default_factory=dict, compare=False)
+
+
+@cache
+def built_in(name: str) -> Source:
+    """Return a dataset of the catalogue."""
+    return Source(name, partial(catalogue.load, name), credit(name))
+
+
+def credit(name: str) -> dict[str, Any]:
+    """Return who made and labelled a dataset of the catalogue."""
+    entry = catalogue.CATALOGUE[name]
+    return {"citation": entry.citation, "labelled_by": entry.labelled_by, "tissue": entry.tissue}
+
+
+@cache
+def users_data(settings: Settings) -> list[Source]:
+    """Read every ``--sc-data`` file now, so that a bad one stops the run before any case."""
+    paths = list(dict.fromkeys(settings.data))
+    stems = Counter(map(_stem, paths))
+    sources: list[Source] = []
+    for path in paths:
+        data = read_counts(
+            path,
+            label=settings.label,
+            batch=settings.batch,
+            layer=settings.layer,
+            metadata=settings.metadata,
+            genes_in=settings.genes_in,
+        )
+        name = _stem(path) if stems[_stem(path)] == 1 else f"{path.parent.name}_{path.name}"
+        if any(source.name == name for source in sources):
+            name = f"{name}_{len(sources) + 1}"
+        sources.append(Source(name, partial(_itself, data), {"file": path.name}))
+    return sources
+
+
+def _stem(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz").removesuffix(".zip")).stem
+
+
+def _itself(data: AnnData) -> AnnData:
+    return data
