@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from scipy import sparse
 
 from harness.methods import invoke, registry
@@ -56,3 +56,10 @@ def test_seurat_makes_the_same_correction_of_three_batches(counts, reduction):
     before = as_dense(log_normalize(counts.X))
     ours, theirs = ours_and_theirs("integrator", "seurat", counts, reduction=reduction, k_weight=50)
     assert np.linalg.norm(ours - theirs) < 0.05 * np.linalg.norm(theirs - before)
+
+
+@pytest.mark.reference
+def test_sctransform_on_a_sample_of_genes(shared):
+    data = read_h5ad(shared / "reference/denoising/counts.h5ad")
+    ours, theirs = ours_and_theirs("normalizer", "sctransform", data, n_genes=800)
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.999

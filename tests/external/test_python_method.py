@@ -7,7 +7,7 @@ import pytest
 
 from harness.errors import Crashed, DeclarationError, InputError, InvalidOutput, NotApplicable
 from harness.methods import invoke, registry
-from harness.methods.external.declare import python_method, r_method
+from harness.methods.external import python_method, r_method
 from harness.methods.external.process import ScriptError
 from harness.methods.phases import Stopwatch, running_stopwatch
 from harness.numerics.matrices import as_dense, log_normalize
@@ -89,7 +89,7 @@ def test_paths_are_relative_to_the_declaring_file(declare, tmp_path, data, rng):
         "import beside\ndef normalize(data, rng): return data.counts * beside.SCALE"
     )
     (tmp_path / "methods.py").write_text(
-        "from harness.methods.external.declare import python_method\n"
+        "from harness.methods.external import python_method\n"
         "python_method('normalizer', 'mine', 'mine.py', python='env/bin/python3', sources=['beside.py'])"
     )
     runpy.run_path(str(tmp_path / "methods.py"))

@@ -3,7 +3,7 @@ import pytest
 
 from harness.errors import Crashed, NotApplicable
 from harness.methods import invoke
-from harness.methods.external.declare import r_method
+from harness.methods.external import r_method
 from harness.methods.external.process import ScriptError
 from harness.methods.phases import Stopwatch, running_stopwatch
 from harness.numerics.matrices import as_dense

@@ -12,13 +12,13 @@ def make_batches():
     The batches are interleaved, and the genes (g0, g1, … g10) are not in string order.
     """
 
-    def make(cells=((60, 60), (60, 60)), n_genes=300, seed=0):
+    def make(cells=((60, 60), (60, 60)), n_genes=300, seed=0, strength=0.5):
         rng = np.random.default_rng(seed)
         cells = np.asarray(cells)
         batch, label = np.divmod(
             rng.permutation(np.repeat(np.arange(cells.size), cells.ravel())), cells.shape[1]
         )
-        batch_effect = rng.normal(0, 0.5, (cells.shape[0], n_genes))
+        batch_effect = rng.normal(0, strength, (cells.shape[0], n_genes))
         markers = rng.normal(0, 1.2, (cells.shape[1], n_genes)) * (
             rng.random((cells.shape[1], n_genes)) < 0.2
         )

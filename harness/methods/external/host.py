@@ -75,7 +75,7 @@ def _run(folder: Path, job: dict[str, Any], announce: Callable[[str], Any]) -> d
     output = getattr(script, task)(data, *job["arguments"], rng, **params)
     announce("startup")
 
-    parts = output if isinstance(output, tuple) else (output,)
+    parts = list(output) if isinstance(output, tuple) else [output]
     result: dict[str, Any] = {}
     if task == "simulate_groups" and len(parts) == 2:
         parts, result["labels"] = parts[:1], [str(label) for label in parts[1]]

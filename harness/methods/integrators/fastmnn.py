@@ -6,6 +6,7 @@ from anndata import AnnData
 from harness.methods.contract import BATCH, extra
 from harness.methods.declare import integrator
 from harness.methods.models.batches import batch_rows
+from harness.methods.models.mutual_neighbors import merge_in_turn
 from harness.numerics.features import variable_genes
 from harness.numerics.matrices import as_dense
 from harness.numerics.projections import leading_axes
@@ -20,7 +21,13 @@ from harness.numerics.projections import leading_axes
     install=extra("methods"),
 )
 def fastmnn(
-    data: AnnData, rng: np.random.Generator, *, k: int = 20, n_genes: int = 2000, n_components: int = 50
+    data: AnnData,
+    rng: np.random.Generator,
+    *,
+    k: int = 20,
+    n_genes: int = 2000,
+    n_components: int = 50,
+    classic: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Correct principal components along mutual nearest neighbours (scranpy's successor to fastMNN).
 
@@ -30,19 +37,25 @@ def fastmnn(
     ----------
     k
         Neighbours searched for mutual pairs. Larger values mix harder.
+    classic
+        Use our reimplementation of batchelor's correction. scranpy's is a later algorithm, which
+        can score quite differently where a cell type is rare in one batch.
     """
+    genes = variable_genes(data.X, data.obs[BATCH], n_genes)
+    embedding, rotation = multi_batch_pca(data, genes, n_components)
+    batches = list(batch_rows(data).values())
+    # With one batch or no variation there is nothing to correct, and scranpy would crash the process.
+    if len(batches) > 1 and embedding.size:
+        embedding = merge_in_turn(embedding, batches, k) if classic else _scranpy(embedding, data, k)
+    return embedding @ rotation.T, embedding
+
+
+def _scranpy(components: np.ndarray, data: AnnData, k: int) -> np.ndarray:
     from knncolle import VptreeParameters
     from scranpy import correct_mnn
 
-    components, rotation = multi_batch_pca(
-        data, variable_genes(data.X, data.obs[BATCH], n_genes), n_components
-    )
-    exact_search = VptreeParameters()
-    corrected = correct_mnn(
-        components.T, data.obs[BATCH].tolist(), num_neighbors=k, nn_parameters=exact_search
-    )
-    embedding = corrected["corrected"].T
-    return embedding @ rotation.T, embedding
+    batch, exact_search = data.obs[BATCH].tolist(), VptreeParameters()
+    return correct_mnn(components.T, batch, num_neighbors=k, nn_parameters=exact_search)["corrected"].T
 
 
 def multi_batch_pca(data: AnnData, genes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -36,6 +36,7 @@ def harmony(
         data.obs,
         BATCH,
         theta=theta,
+        nclust=None if data.n_obs >= 30 else 1,  # Its own rule, a cluster per 30 cells, could give none.
         random_state=int(rng.integers(2**31)),
         ncores=thread_count(),  # It does not read OMP_NUM_THREADS.
         verbose=False,

@@ -3,7 +3,9 @@
 import io
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from anndata import AnnData
@@ -42,7 +44,7 @@ def scanorama(
         The share of matched cells below which two batches are left apart.
     """
     batches = list(batch_rows(data).values())
-    with _global_seeds_kept(), redirect_stdout(io.StringIO()):
+    with _global_seeds_kept(), _index_on_one_thread(), redirect_stdout(io.StringIO()):
         from scanorama import correct
 
         embeddings, expressions, _ = correct(
@@ -70,3 +72,14 @@ def _global_seeds_kept() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def _index_on_one_thread() -> AbstractContextManager:
+    """Annoy would build its trees on all cores, and find other neighbours on a machine with more of them."""
+    from annoy import AnnoyIndex
+
+    class SerialIndex(AnnoyIndex):
+        def build(self, n_trees: int, n_jobs: int = 1) -> Any:
+            return super().build(n_trees, n_jobs)
+
+    return patch("scanorama.scanorama.AnnoyIndex", SerialIndex)

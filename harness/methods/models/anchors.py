@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from harness.methods.models.mutual_neighbors import mutual_pairs
 from harness.numerics.neighbors import nearest_neighbors
 from harness.numerics.projections import leading_axes, unit_rows
 
@@ -64,18 +65,13 @@ class AnchorSearch:
         k = max(self.k_anchor, self.k_score)
         in_first = np.vstack([_search(own[0], k, own[0]), _search(spaces[0][:split], k, spaces[0][split:])])
         in_second = np.vstack([_search(spaces[1][split:], k, spaces[1][:split]), _search(own[1], k, own[1])])
-        cells, rank = np.nonzero(
-            (
-                in_first[split + in_second[:split, : self.k_anchor], : self.k_anchor]
-                == np.arange(split)[:, None, None]
-            ).any(2)
-        )
-        pairs = np.column_stack([cells, in_second[cells, rank]])
+        pairs = mutual_pairs(in_second[:split, : self.k_anchor], in_first[split:, : self.k_anchor])
 
         if self.reduction == "cca" and min(split, len(second.scaled)) >= self.k_filter:
             top = genes[_top_genes((scaled.T @ vectors)[genes])]
             queries, points = (unit_rows(batch.expression[:, top]) for batch in (first, second))
-            pairs = pairs[(_search(points, self.k_filter, queries[pairs[:, 0]]) == pairs[:, 1:]).any(1)]
+            cells, inverse = np.unique(pairs[:, 0], return_inverse=True)
+            pairs = pairs[(_search(points, self.k_filter, queries[cells])[inverse] == pairs[:, 1:]).any(1)]
         neighborhoods = np.hstack([in_first[:, : self.k_score], split + in_second[:, : self.k_score]])
         return pairs, _scores(neighborhoods, pairs[:, 0], split + pairs[:, 1])
 

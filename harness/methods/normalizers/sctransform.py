@@ -144,4 +144,4 @@ def _outliers(level: np.ndarray, fits: np.ndarray) -> np.ndarray:
             members = bins == number
             deviation = np.abs(fits[members] - np.median(fits[members], axis=0))
             far[members] &= deviation > _OUTLIER_DEVIATIONS * (1.4826 * np.median(deviation, axis=0) + 1e-12)
-    return far.any(1)
+    return np.logical_or.reduce(far, axis=1)
