@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 # Larger samples are summarised by this many bins, so that a fit costs the same for any number of cells.
-_MAX_POINTS = 96
-_MAX_COMPONENTS = 4
+_MAX_POINTS = 64
+_MAX_COMPONENTS = 3
 _TOLERANCE = 1e-5
 _MAX_ROUNDS = 200
 _SINGULAR = 1e-12
@@ -38,10 +38,13 @@ class Sample:
         """Fit by expectation–maximisation, starting from slices of equal size."""
         log_likelihood, components = _maximise(self.points, self.weights, n_components, equal_variances)
         n_parameters = 2 * n_components if equal_variances else 3 * n_components - 1
-        return Mixture(*components, bic=2 * log_likelihood - n_parameters * np.log(self.weights.sum()))
+        sizes, means, variances = components
+        return Mixture(
+            sizes, means, variances, 2 * log_likelihood - n_parameters * np.log(self.weights.sum())
+        )
 
     def is_one_normal(self) -> bool:
-        """Return whether one component has a better BIC than two to four, of equal or free variances."""
+        """Return whether one component has a better BIC than two or three, of equal or free variances."""
         single = self.fit(1).bic
         return bool(np.isfinite(single)) and not any(
             self.fit(n_components, equal_variances=equal).bic > single

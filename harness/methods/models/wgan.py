@@ -10,7 +10,6 @@ from torch import Tensor, nn
 _NOISE = 128
 _CRITIC_ROUNDS = 5
 _GRADIENT_PENALTY = 10
-_FIRST_RATE, _LAST_RATE = 1e-4, 1e-5
 
 
 class Generator(nn.Module):
@@ -55,6 +54,7 @@ def train_generator(
     layers: tuple[int, ...],
     steps: int,
     batch_size: int,
+    learning_rate: float,
     rng: np.random.Generator,
 ) -> Generator:
     """Train on cells that each sum to `total`. The critic has the generator's `layers` in reverse."""
@@ -74,7 +74,7 @@ def train_generator(
             torch.optim.Adam(network.parameters(), betas=(0.5, 0.9), amsgrad=True, fused=True)
             for network in (generator, critic)
         ]
-        for rate in np.geomspace(_FIRST_RATE, _LAST_RATE, steps):
+        for rate in np.geomspace(learning_rate, learning_rate / 10, steps):
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = float(rate)
             for _ in range(_CRITIC_ROUNDS):

@@ -12,13 +12,14 @@ from harness.errors import NotApplicable
 from harness.methods.contract import LABEL, extra
 from harness.methods.declare import simulator
 from harness.methods.models.sampling import draw_in_blocks
+from harness.methods.models.training import group_codes
 from harness.methods.phases import phase
 from harness.numerics.matrices import as_csr, library_sizes, scale_cells
 
 _TOTAL = 20_000
 _MIN_CELLS, _MIN_GENES = 3, 10
 # Steps × the critic's weights that one core gets through in about a minute.
-_MINUTE_OF_WORK = 1.5e8
+_MINUTE_OF_WORK = 2.7e8
 _MAX_DEFAULT_STEPS = 1000
 
 
@@ -40,20 +41,27 @@ class CscGan:
     ----------
     steps
         Updates of the generator, each after five of the critic. The default depends on the number of
-        genes alone, and takes about a minute on one core: 55 steps for 2,000 genes, 9 for 15,000. The
+        genes alone, and takes about a minute on one core: 99 steps for 2,000 genes, 16 for 15,000. The
         original takes a million, so scores at the default describe a network that has barely begun to learn.
     layers
         Widths of the generator's hidden layers. The critic has them in reverse.
     batch_size
         Cells per update, drawn with replacement.
+    learning_rate
+        At the first step. It falls to a tenth by the last.
     """
 
     def __init__(
-        self, steps: int | None = None, layers: tuple[int, ...] = (256, 512, 1024), batch_size: int = 128
+        self,
+        steps: int | None = None,
+        layers: tuple[int, ...] = (256, 512, 1024),
+        batch_size: int = 128,
+        learning_rate: float = 1e-4,
     ) -> None:
         self.steps = steps
         self.layers = tuple(layers)
         self.batch_size = batch_size
+        self.learning_rate = learning_rate
 
     def fit(self, train: AnnData, rng: np.random.Generator) -> None:
         self._train(train, np.zeros(train.n_obs, dtype=int), rng)
@@ -67,7 +75,7 @@ class CscGan:
         """Train one network, conditioned on the cell types."""
         with phase("fit"):
             self._train(train, pd.Index(cells_per_label).get_indexer(train.obs[LABEL]), rng)
-        return self._generate(np.repeat(np.arange(len(cells_per_label)), list(cells_per_label.values())), rng)
+        return self._generate(group_codes(cells_per_label), rng)
 
     def _train(self, train: AnnData, clusters: np.ndarray, rng: np.random.Generator) -> None:
         from harness.methods.models.wgan import train_generator
@@ -88,6 +96,7 @@ class CscGan:
             layers=self.layers,
             steps=default_steps(counts.shape[1], self.layers) if self.steps is None else self.steps,
             batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
             rng=rng,
         )
 

@@ -22,6 +22,8 @@ _WIDER_BACKGROUND_LIMIT = 20
 _MAD_TO_SD = 1.4826
 _EXPRESSED_MEAN = 3
 _BLOCK_VALUES = 2**19
+# The far tail of a wide log-normal can exceed what a Poisson sampler accepts.
+_MAX_RATE = 1e15
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class TwoPhases:
     millions: np.ndarray
 
 
-@simulator("powsc", implementation="reimplementation", citation="Su et al. 2020")
+@simulator("powsc", implementation="reimplementation", citation="Su et al. 2020", requires=("scipy.stats",))
 class Powsc:
     """A mixture of zero-inflated Poisson background and Poisson–log-normal active expression.
 
@@ -221,6 +223,6 @@ def _draw(model: TwoPhases, n_cells: int, rng: np.random.Generator) -> sparse.cs
         rate = (rng.random(shape) >= zero_inflation[cells, None]) * background[cells, None]
         row, gene = np.nonzero(rng.random(shape) < model.active)
         rate[row, gene] = millions[cells][row] * np.exp2(rng.normal(model.mean[gene], model.sd[gene]))
-        return rng.poisson(rate)
+        return rng.poisson(rate.clip(max=_MAX_RATE))
 
     return draw_in_blocks(n_cells, len(model.mean), draw)

@@ -159,7 +159,7 @@ class ScDD:
             n_lower = np.rint(n_positive * lower_shares[genes, side]).astype(int)
             per_mode = np.column_stack([n_lower, n_positive - n_lower]).ravel()
             counts = positive_negative_binomial(
-                *(np.repeat(parameter[side, :, genes].T, per_mode) for parameter in (mean, size)), rng
+                np.repeat(mean[side, :, genes].T, per_mode), np.repeat(size[side, :, genes].T, per_mode), rng
             )
             values = np.zeros((len(n_positive), sizes[side]))
             values[np.arange(sizes[side]) < n_positive[:, None]] = counts + rng.random(len(counts))

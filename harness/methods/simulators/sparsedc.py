@@ -115,7 +115,7 @@ class SparseDC:
             return rng.uniform(1, 2, shape) * rng.choice([-1, 1], shape)
 
         shift = shifts((self.n_clusters, self.n_genes))
-        marked = marks.any(0)
+        marked = marks[0] | marks[1]
         # A gene that marks several clusters must still tell them apart.
         for gene in np.flatnonzero(marked.sum(0) > 1):
             while shift[marked[:, gene], gene].std(ddof=1) < _MIN_MARKER_SPREAD:
@@ -173,7 +173,7 @@ def _cluster(
         cluster = nearest
         members = _members(condition, cluster, n_clusters)
         centres = penalised_centres(members @ cells, members.sum(1), penalties)
-        distances = _distances(cells, np.vstack(centres)).reshape(2, n_clusters, -1)[condition, :, each]
+        distances = np.stack([_distances(cells, side) for side in centres])[condition, :, each]
     roots = np.sqrt(members.sum(1)).reshape(2, n_clusters, 1)
     score = (
         distances[each, cluster].sum()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from anndata import AnnData
@@ -25,7 +26,7 @@ _MIN_VALUES, _MIN_DISTINCT = 5, 4
 _MAX_BINS = 40
 _MEAN_CLASSES = 400
 _TREND_POINTS = 50
-_BLOCK_VALUES = 2**21
+_GENES_PER_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -87,16 +88,20 @@ class SPsimSeq:
     ) -> sparse.csr_matrix:
         """Draw `de_share` of the genes from those that differ, with a density per type; pool the others."""
         with phase("fit"):
-            types = [occupied_cells(train, _MIN_VALUES, label) for label in cells_per_label]
-            ends = np.cumsum([cells.shape[0] for cells in types])
-            expression = self._fit_pooled(sparse.vstack(types, format="csr"))
-            types = [expression[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-            self.differs = self._candidates(types)
-            densities = [
-                self._densities(cells, np.flatnonzero(self.differs), self.densities) for cells in types
-            ]
+            densities = self._fit_types(train, list(cells_per_label))
         sources = _choose_genes(self.differs, self.de_share, rng)
         return self._draw(sources, densities, list(cells_per_label.values()), rng)
+
+    def _fit_types(self, train: AnnData, labels: Sequence[str]) -> list[Densities]:
+        types = [occupied_cells(train, _MIN_VALUES, label) for label in labels]
+        edges = np.cumsum([0, *(cells.shape[0] for cells in types)])
+        pooled = sparse.vstack(types, format="csr")
+        del types
+        pooled = self._fit_pooled(pooled)
+        types = [pooled[start:end] for start, end in pairwise(edges)]
+        del pooled
+        self.differs = self._candidates(types)
+        return [self._densities(cells, np.flatnonzero(self.differs), self.densities) for cells in types]
 
     def _fit_pooled(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         """Fit all that the groups share, and return ln(CPM + 1)."""
@@ -148,8 +153,10 @@ class SPsimSeq:
             pooled = ((n_a - 1) * variance_a + (n_b - 1) * variance_b) / (n_a + n_b - 2)
             least_gap = np.maximum(self.min_fold, self.min_t * np.sqrt(pooled * (1 / n_a + 1 / n_b)))
             shifted = np.flatnonzero(np.abs(mean_a - mean_b) >= least_gap)
-            for genes, values in _gene_blocks(sparse.vstack([first, other], format="csr"), shifted):
-                binned = (histograms(side, side >= 0) for side in np.hsplit(values, [n_a]))
+            for (genes, a), (_, b) in zip(
+                *(_gene_blocks(side, shifted) for side in (first, other)), strict=True
+            ):
+                binned = (histograms(values, values >= 0) for values in (a, b))
                 differs[genes] |= difference_statistic(*binned) >= self.min_statistic
         return differs
 
@@ -190,7 +197,7 @@ class SPsimSeq:
 def _gene_blocks(matrix: sparse.csr_matrix, genes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield `genes` in blocks, with their dense genes × cells values."""
     by_gene = matrix.T.tocsr()
-    for block in blocks(len(genes), max(_BLOCK_VALUES // matrix.shape[0], 1)):
+    for block in blocks(len(genes), _GENES_PER_BLOCK):
         yield genes[block], by_gene[genes[block]].toarray()
 
 
