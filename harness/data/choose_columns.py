@@ -46,7 +46,9 @@ LABEL = Role(
         r".*celltype(?!.*(id|score|colou?r)$).*|cellontologyclass|cellline|(cell|bulk)?labels?"
         r"|(cell|seurat)?annotations?"
     ),
-    possible=re.compile(r"clust|leiden|louvain|snnres|annot|label|class|type|group|(?<!orig)ident"),
+    possible=re.compile(
+        r"clust|leiden|louvain|snnres|annot|label|class|type|group|cellline|(?<!orig)idents?$"
+    ),
 )
 BATCH = Role(
     "batch",
@@ -73,35 +75,30 @@ def choose_columns(
     """
     obs = obs.rename(columns=str)
     taken = find_name(batch, obs.columns) if batch else None
-    chosen = {LABEL: _choose(obs, LABEL, label, taken, notes)}
-    batch_problem = None
+    labels = _choose(obs, LABEL, label, taken, notes)
     try:
-        chosen[BATCH] = _choose(obs, BATCH, batch, chosen[LABEL], notes)
+        batches, batch_problem = _choose(obs, BATCH, batch, labels, notes), None
     except Ambiguous as error:
-        chosen[BATCH], batch_problem = None, str(error)
+        batches, batch_problem = None, str(error)
 
+    chosen = {LABEL.column: labels, BATCH.column: batches}
     result = obs.rename(
-        columns={role.column: SET_ASIDE + role.column for role in chosen if chosen[role] != role.column}
+        columns={column: SET_ASIDE + column for column, name in chosen.items() if name != column}
     )
-    for role, name in chosen.items():
-        if name is not None:
-            result[role.column] = values = as_categories(obs[name])
-            unknown = f"; {count:,} cells have none" if (count := values.isna().sum()) else ""
-            notes.append(
-                f"{role.plural.capitalize()} are from column {name!r} "
-                f"({len(values.categories):,} found{unknown})."
-            )
-    return result, batch_problem
+    result = result.loc[:, ~result.columns.duplicated()]
+    return result.assign(
+        **{column: as_categories(obs[name]) for column, name in chosen.items() if name}
+    ), batch_problem
 
 
 def find_column(obs: pd.DataFrame, role: Role, taken: str | None) -> str | None:
-    """Return the column that plays the role, other than `taken`. Columns that group the cells alike are one."""
+    """Return the column, other than `taken`, that plays the role. Columns that group cells alike are one."""
     names = _free(obs, taken)
     candidates = [name for name in names if plain(name) == plain(role.column) and _groups_cells(obs[name])]
     if role.column in candidates:
         return role.column
     candidates = candidates or [
-        name for name in names if role.likely.fullmatch(plain(name)) and _varies(obs[name])
+        name for name in names if role.likely.fullmatch(plain(name)) and varies(obs[name])
     ]
     if len({pd.factorize(as_categories(obs[name]))[0].tobytes() for name in candidates}) > 1:
         raise Ambiguous(
@@ -123,11 +120,33 @@ def as_categories(column: pd.Series) -> pd.Categorical:
     return pd.Categorical([*(None if text.casefold() in MISSING else text for text in texts), None])[codes]
 
 
+def varies(column: pd.Series) -> bool:
+    """Whether the column puts the cells into several groups, and not each into its own."""
+    return _groups_cells(column) and 1 < len(as_categories(column).categories) < len(column)
+
+
 def _choose(
     obs: pd.DataFrame, role: Role, wanted: str | None, taken: str | None, notes: list[str]
 ) -> str | None:
-    if wanted is None:
-        return _search(obs, role, taken, notes)
+    name = find_column(obs, role, taken) if wanted is None else _named(obs, role, wanted)
+    if name is not None:
+        values = as_categories(obs[name])
+        unknown = f"; cells without: {count:,}" if (count := values.isna().sum()) else ""
+        found = f"{len(values.categories):,} found{unknown}"
+        notes.append(f"{role.plural.capitalize()} are from column {name!r} ({found}).")
+    elif wanted is None:
+        hints = [
+            name for name in _free(obs, taken) if role.possible.search(plain(name)) and varies(obs[name])
+        ]
+        empty = (
+            f" ({role.column!r} is empty or holds measurements)" if role.column in _free(obs, taken) else ""
+        )
+        step = f"; if one of {listing(hints)} holds them, name it with {role.choose_with}" if hints else ""
+        notes.append(f"No column of {role.plural} was found{empty}{step}.")
+    return name
+
+
+def _named(obs: pd.DataFrame, role: Role, wanted: str) -> str | None:
     name = find_name(wanted, obs.columns)
     if name is None and plain(wanted) != "none":
         if obs.columns.empty:
@@ -144,23 +163,8 @@ def _choose(
     return name
 
 
-def _search(obs: pd.DataFrame, role: Role, taken: str | None, notes: list[str]) -> str | None:
-    name = find_column(obs, role, taken)
-    if name is None:
-        hints = [
-            name for name in _free(obs, taken) if role.possible.search(plain(name)) and _varies(obs[name])
-        ]
-        step = f"; if one of {listing(hints)} holds them, name it with {role.choose_with}" if hints else ""
-        notes.append(f"No column of {role.plural} was found{step}.")
-    return name
-
-
 def _free(obs: pd.DataFrame, taken: str | None) -> list[str]:
     return [name for name in obs.columns if name != taken and not name.startswith(SET_ASIDE)]
-
-
-def _varies(column: pd.Series) -> bool:
-    return _groups_cells(column) and 1 < len(as_categories(column).categories) < len(column)
 
 
 def _groups_cells(column: pd.Series) -> bool:

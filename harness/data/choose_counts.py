@@ -18,7 +18,7 @@ BLOCK = 1 << 16  # values checked at a time: stays in the cache, and stops early
 
 
 def choose_counts(
-    data: AnnData, layer: str | None, normalised: bool, notes: list[str]
+    data: AnnData, layer: str | None, normalised: bool, genes_only: bool, notes: list[str]
 ) -> tuple[sparse.csr_matrix, pd.DataFrame]:
     """Return the counts and the table of their genes, and add to `notes` where they came from.
 
@@ -26,9 +26,8 @@ def choose_counts(
     """
     matrices = {} if data.X is None else {"X": data.X}
     matrices |= {name: data.layers[name] for name in data.layers if name is not None}
-    raw_name = ".raw" if "raw" in matrices else "raw"
     if data.raw is not None:
-        matrices[raw_name] = data.raw.X
+        matrices[".raw"] = data.raw.X
     if not matrices:
         raise InputError(
             "there is no matrix: X, the layers and .raw are all empty. Save the raw counts in X."
@@ -41,18 +40,17 @@ def choose_counts(
         name = _named(matrices, layer, normalised)
         notes.append(f"Counts are from {_describe(name)}, as asked.")
 
-    genes = data.raw.var if name == raw_name and data.raw is not None else data.var
+    genes = data.raw.var if name == ".raw" and data.raw is not None else data.var
     counts = as_csr(matrices[name])
-    if feature_type:
-        kept = (genes["feature_types"] == feature_type).to_numpy()
-        notes.append(f"Kept the {kept.sum():,} of {len(kept):,} features that are {feature_type!r}.")
+    types = genes.get("feature_types", pd.Series())
+    if types.nunique() < 2 or not (feature_type or (types == GENE_EXPRESSION).any()):
+        return counts, genes
+    kept = (types == (feature_type or GENE_EXPRESSION)).to_numpy()
+    others = f"{(~kept).sum():,} of the {len(kept):,} features ({listing(types[~kept].unique())})"
+    if feature_type or genes_only:
+        notes.append(f"Left out {others}.")
         return counts[:, kept], genes[kept]
-    if "feature_types" in genes and genes["feature_types"].nunique() > 1:
-        others = genes["feature_types"][genes["feature_types"] != GENE_EXPRESSION]
-        notes.append(
-            f"{len(others):,} of {len(genes):,} features are not genes ({listing(others.unique())}). "
-            f"Leave them out with {option('layer', repr(GENE_EXPRESSION))}."
-        )
+    notes.append(f"{others} are not genes. Leave them out with {option('layer', repr(GENE_EXPRESSION))}.")
     return counts, genes
 
 
@@ -88,7 +86,8 @@ def _search(matrices: dict[str, Any], normalised: bool, notes: list[str]) -> str
                 f"Choose one with {option('layer', 'NAME')}."
             )
         because = f", because X has {faults['X']}" if "X" in faults else ""
-        notes.append(f"{'Values' if normalised else 'Counts'} are from {_describe(chosen)}{because}.")
+        if list(matrices) != ["X"]:
+            notes.append(f"{'Values' if normalised else 'Counts'} are from {_describe(chosen)}{because}.")
         if chosen == "X":
             notes.extend(
                 f"Layer {name!r} differs from X; to use it, give {option('layer', name)}."
@@ -132,4 +131,4 @@ def _same(first: Any, second: Any) -> bool:
 
 
 def _describe(name: str) -> str:
-    return {"X": "X", "raw": "'raw'", ".raw": "'.raw'"}.get(name, f"layer {name!r}")
+    return name if name in ("X", ".raw") else f"layer {name!r}"

@@ -42,6 +42,7 @@ def read_counts(
     metadata: str | PathLike[str] | None = None,
     genes_in: str | None = None,
     normalised: bool = False,
+    genes_only: bool = False,
 ) -> AnnData:
     """Read raw counts, with cell types and batches where there are any.
 
@@ -59,6 +60,8 @@ def read_counts(
         ``"rows"`` or ``"columns"``, for a text table whose names do not show which way round it is.
     normalised
         Accept fractional values, as long as none is negative.
+    genes_only
+        Leave out the antibodies, peaks and other features that 10x files hold beside the genes.
 
     Returns
     -------
@@ -86,7 +89,7 @@ def read_counts(
         with _explaining(table.path):
             data.obs, label, batch = table.join(data.obs, label, batch, request.notes)
     with _explaining(file):
-        return _choose(data, label, batch, request.layer, normalised, request.notes)
+        return _choose(data, label, batch, request.layer, normalised, genes_only, request.notes)
 
 
 def as_counts(
@@ -96,6 +99,7 @@ def as_counts(
     batch: str | None = None,
     layer: str | None = None,
     normalised: bool = False,
+    genes_only: bool = False,
 ) -> AnnData:
     """Choose as `read_counts` does, in an object in memory.
 
@@ -107,7 +111,9 @@ def as_counts(
             "or wrap a cells × genes matrix in anndata.AnnData(matrix)."
         )
     with _explaining("The AnnData"):
-        return _choose(data.to_memory() if data.isbacked else data, label, batch, layer, normalised, [])
+        return _choose(
+            data.to_memory() if data.isbacked else data, label, batch, layer, normalised, genes_only, []
+        )
 
 
 def read_anndata(path: str | PathLike[str]) -> AnnData:
@@ -132,11 +138,17 @@ def _read(path: Path, request: Request) -> AnnData:
 
 
 def _choose(
-    data: AnnData, label: str | None, batch: str | None, layer: str | None, normalised: bool, notes: list[str]
+    data: AnnData,
+    label: str | None,
+    batch: str | None,
+    layer: str | None,
+    normalised: bool,
+    genes_only: bool,
+    notes: list[str],
 ) -> AnnData:
     if not data.n_obs:
         raise InputError("there are no cells. Check the step that filtered or saved them.")
-    counts, genes = choose_counts(data, layer, normalised, notes)
+    counts, genes = choose_counts(data, layer, normalised, genes_only, notes)
     if not len(genes):
         raise InputError("there are no genes. Check the step that filtered or saved them.")
     cells, batch_problem = choose_columns(data.obs, label, batch, notes)

@@ -36,5 +36,6 @@ def _read_zipped_zarr(path: Path) -> AnnData:
     if not groups:
         raise InputError("the zip file holds no zarr store. Unpack it and give the file or folder inside.")
     # Zipping the folder, rather than its contents, puts the store one level down.
+    root = "/".join(min(groups))
     with zarr.storage.ZipStore(path, mode="r") as store:
-        return anndata.read_zarr(zarr.open_group(store, mode="r", path="/".join(min(groups, key=len))))
+        return anndata.read_zarr(zarr.open_group(store, mode="r", path=root))

@@ -8,8 +8,18 @@ from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-from harness.data.choose_columns import BATCH, LABEL, MISSING, Ambiguous, Role, as_categories, find_column
+from harness.data.choose_columns import (
+    BATCH,
+    LABEL,
+    MISSING,
+    Ambiguous,
+    Role,
+    as_categories,
+    find_column,
+    varies,
+)
 from harness.data.formats.delimited import Row, open_rows
 from harness.data.formats.orientation import CELL_HEADING, NEUTRAL_HEADING
 from harness.data.names import find_name, listing, plain
@@ -23,6 +33,8 @@ class CellTable:
         self.path = path
         with open_rows(path) as (_, rows):
             self._rows = list(rows)
+        if not self._rows:
+            raise InputError("the table is empty. Give one with a row for each cell.")
 
     def entries(self) -> frozenset[str]:
         """Return every value in the table, the cell names among them."""
@@ -40,13 +52,8 @@ class CellTable:
         if label is None:
             taken = find_name(batch or "", table.columns)
             label = find_column(table, LABEL, taken)
-            if (
-                label is None
-                and taken is None
-                and len(table.columns) == 1
-                and not _names(BATCH, table.columns[0])
-            ):
-                label = table.columns[0]
+            if label is None and not any(_names(LABEL, str(name)) for name in obs):
+                label = _only_grouping(table.drop(columns=taken or []))
         for name in filter(None, (find_name(wanted, table.columns) for wanted in (label, batch) if wanted)):
             table[name] = _one_spelling(table[name], notes)
         kept = obs.drop(columns=table.columns, errors="ignore")
@@ -66,18 +73,13 @@ class CellTable:
         if not rows:
             raise InputError(
                 f"none of its columns holds the names of the cells ({listing(cells, 3)}); its last row is "
-                f"{listing(self._rows[-1].padded(0), 4)}. Add a column with the names as the counts have them."
+                f"{listing(self._rows[-1].padded(0), 4)}. Add the names, spelt as in the counts."
             )
         headings = self._headings(rows)
         found: dict[str, Row] = {}
         for row in rows:
-            if len(row.fields) > len(headings):
-                raise InputError(
-                    f"line {row.line} has {len(row.fields)} fields, but the table has {len(headings)} columns. "
-                    "Remove the extra ones, or put quotes around a value that holds the separator."
-                )
-            earlier = found.setdefault(spelling(row.fields[key]), row)
-            if earlier is not row and earlier.padded(0)[key + 1 :] != row.padded(0)[key + 1 :]:
+            earlier = found.setdefault(spelling(row.fields[key]), row.within(len(headings)))
+            if earlier is not row and earlier.padded(0) != row.padded(0):
                 raise InputError(
                     f"lines {earlier.line} and {row.line} disagree about cell {row.fields[key]!r}. Keep one."
                 )
@@ -125,12 +127,13 @@ class CellTable:
         headings = header.padded(header.width)
         if _heads_cells(headings[0]):
             return headings
-        if len(header.fields) == width - 1:
-            return ["", *header.padded(0)]  # R writes no heading above row names
-        if all(row.width == header.width + 1 for row in rows):
+        one_short = all(row.width == header.width + 1 for row in rows)
+        if one_short and any(len(row.fields) > len(header.fields) for row in rows):
+            return ["", *headings]  # R writes no heading above row names
+        if one_short or len(header.fields) < width:
             raise InputError(
-                f"each row has one field more than the header, line {header.line}, and ends in an empty one. "
-                "Head the column of cell names 'cell', so that the others can be told apart."
+                f"the header, line {header.line}, does not line up with the rows. "
+                "Give each column a heading, and that of the cell names 'cell'."
             )
         return headings
 
@@ -140,12 +143,28 @@ def _loosely(name: str) -> str:
 
 
 def _heads_cells(heading: str) -> bool:
-    name = plain(heading)
-    return name != "x" and bool(CELL_HEADING.fullmatch(name) or NEUTRAL_HEADING.fullmatch(name))
+    return any(pattern.fullmatch(plain(heading)) for pattern in (CELL_HEADING, NEUTRAL_HEADING))
 
 
 def _names(role: Role, heading: str) -> bool:
     return role.likely.fullmatch(plain(heading)) is not None
+
+
+def _only_grouping(table: pd.DataFrame) -> str | None:
+    """Return the column that a table of labels exists for, whatever its heading."""
+    groupings = [
+        name
+        for name in table
+        if varies(table[name])
+        and not BATCH.possible.search(plain(name))
+        and not _names(BATCH, name)
+        and (
+            LABEL.possible.search(plain(name))
+            or not is_numeric_dtype(_typed(table[name]))
+            or table.shape[1] == 1
+        )
+    ]
+    return groupings[0] if len(groupings) == 1 else None
 
 
 def _one_spelling(column: pd.Series, notes: list[str]) -> pd.Series:
@@ -161,7 +180,7 @@ def _one_spelling(column: pd.Series, notes: list[str]) -> pd.Series:
 
 
 def _typed(column: pd.Series) -> pd.Series:
-    """Return numbers where every value is one, unless that would turn ``1.10`` into ``1.1`` or ``01`` into ``1``."""
+    """Return numbers where every value is one, unless ``1.10`` would become ``1.1``, or ``01`` ``1``."""
     column = column.mask(column.str.casefold().isin(MISSING))
     numbers = pd.to_numeric(column, errors="coerce")
     faithful = numbers.count() == column.count() and numbers.nunique() == column.nunique()

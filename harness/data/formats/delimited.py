@@ -28,6 +28,15 @@ class Row:
         """Return the fields without surrounding spaces, and empty ones up to `width`."""
         return [field.strip() for field in self.fields] + [""] * (width - len(self.fields))
 
+    def within(self, width: int) -> "Row":
+        """Return the row, unless it has more fields than the table has columns."""
+        if len(self.fields) > width:
+            raise InputError(
+                f"line {self.line} has {len(self.fields):,} fields, but the table has {width:,} columns. "
+                "Remove the extra ones, or put quotes around a value that holds the separator."
+            )
+        return self
+
 
 @contextmanager
 def open_rows(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:

@@ -16,7 +16,7 @@ GENE_HEADING = re.compile(
     r"(ensembl|entrez)?(gene|feature)s?(id|name|symbol)?s?|(hgnc|mgi)?symbols?|ensembl(id)?|entrez(id)?|varnames"
 )
 CELL_HEADING = re.compile(r"(cell|barcode|cellbarcode)s?(id|name)?s?|obsnames")
-NEUTRAL_HEADING = re.compile(r"|x|v1|id|index|names?|rownames?|rn|unnamed0")
+NEUTRAL_HEADING = re.compile(r"|id|index|names?|rownames?|unnamed0")
 
 CELL_NAME = re.compile(r"[ACGT]{8,}|(^|[\W_])cell[\W_]?\d|^GSM\d{5}", re.IGNORECASE)
 GENE_NAME = re.compile(r"^(ENS[A-Z]*G\d{6}|FBgn\d|WBGene\d|AT\dG\d{5}|gene[\W_]?\d)", re.IGNORECASE)

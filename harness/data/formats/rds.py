@@ -10,7 +10,7 @@ from scipy import sparse
 from harness.data.formats import Request
 from harness.data.formats.orientation import cells_by_genes
 from harness.data.names import listing, option
-from harness.data.r_objects import RNode, read_r
+from harness.data.r_objects import LabelledMatrix, RNode, read_r
 from harness.errors import InputError
 
 SEURAT_LAYERS = ("counts", "data")
@@ -37,26 +37,19 @@ def read(path: Path, request: Request) -> AnnData:
 
 
 def _summarized_experiment(node: RNode) -> AnnData:
-    assays = node["assays"]["data"].items()
-    matrices = {
-        name or f"assay{i}": assay.matrix() for i, (name, assay) in enumerate(assays, 1) if _is_matrix(assay)
-    }
-    if not matrices or ("counts" in dict(assays) and "counts" not in matrices):
+    # Older objects keep the assays in a reference class, whose field "data" is stored under this name.
+    assays = node["assays"].get(".->data") or node["assays"]["data"]
+    matrices = _matrices(assays)
+    if not matrices or ("counts" in assays and "counts" not in matrices):
         raise InputError(f"its counts are absent, or kept outside the file as a DelayedArray. {IN_MEMORY}")
     ranges = node.get("rowRanges")
-    holders = [node] if ranges is None else [ranges.get("partitioning") or ranges["ranges"]]
-    gene_names = holders[0].get("NAMES")
-    internal = node.get("int_colData")
-    reductions = internal.get("reducedDims") if internal else None
+    named = node if ranges is None else ranges.get("partitioning") or ranges["ranges"]
+    reductions = node["int_colData"].get("reducedDims") if "int_colData" in node else None
     return AnnData(
         obs=node["colData"].frame().rename(index=str),
-        var=pd.DataFrame(index=gene_names.strings()) if gene_names else None,
+        var=pd.DataFrame(index=named["NAMES"].strings()) if "NAMES" in named else None,
         layers={name: matrix.values.T for name, matrix in matrices.items()},
-        obsm={
-            name: value.matrix().values
-            for name, value in (reductions.items() if reductions else [])
-            if _is_matrix(value)
-        },
+        obsm={name: matrix.values for name, matrix in _matrices(reductions).items()} if reductions else None,
     )
 
 
@@ -65,10 +58,7 @@ def _seurat(node: RNode, request: Request) -> AnnData:
     if "active.ident" in node and "ident" not in cells:
         cells["ident"] = node["active.ident"].vector()
     assay = _choose_assay(dict(node["assays"].items()), request)
-    if "layers" in assay.attributes:
-        data = _assay5(assay, request)
-    else:
-        data = _assay4(assay)
+    data = _assay5(assay, request) if "layers" in assay.attributes else _assay4(assay)
     data.obs = cells.loc[data.obs_names]
     for name, reduction in node["reductions"].items():
         embedding = reduction["cell.embeddings"].matrix()
@@ -83,8 +73,8 @@ def _choose_assay(assays: dict[str, RNode], request: Request) -> RNode:
     name = request.take_layer(assays) or ("RNA" if "RNA" in assays else raw[0] if len(raw) == 1 else None)
     if name is None or (request.layer and request.layer.lower() not in SEURAT_LAYERS):
         raise InputError(
-            f"it has no assay {request.layer or 'RNA'!r}. Choose the one with raw counts, of {listing(assays)}, "
-            f"with {option('layer', 'ASSAY')}."
+            f"it has no assay {request.layer or 'RNA'!r}. Choose the one of {listing(assays)} that has "
+            f"raw counts with {option('layer', 'ASSAY')}."
         )
     others = f" (the others: {listing(other for other in assays if other != name)})" * (len(assays) > 1)
     request.notes.append(f"Read Seurat assay {name!r}{others}.")
@@ -108,7 +98,6 @@ def _assay4(assay: RNode) -> AnnData:
 def _assay5(assay: RNode, request: Request) -> AnnData:
     """Join split layers, such as ``counts.1`` and ``counts.2``, each of which has some cells and genes."""
     cells, genes = assay["cells"].matrix(), assay["features"].matrix()
-    assert cells.columns and genes.columns
     data = AnnData(obs=pd.DataFrame(index=cells.rows), var=pd.DataFrame(index=genes.rows))
     stored = dict(assay["layers"].items())
     for kind in SEURAT_LAYERS:
@@ -117,8 +106,7 @@ def _assay5(assay: RNode, request: Request) -> AnnData:
             continue
         if not all(_is_matrix(stored[name]) for name in parts):
             raise InputError(f"its {kind} are kept outside the file, as BPCells does. {IN_MEMORY}")
-        holds_cell = cells.values[:, [cells.columns.index(name) for name in parts]].astype(bool)
-        holds_gene = genes.values[:, [genes.columns.index(name) for name in parts]].astype(bool)
+        holds_cell, holds_gene = _membership(cells, parts), _membership(genes, parts)
         if (holds_cell.sum(axis=1) != 1).any():
             if kind != "counts":
                 continue
@@ -132,6 +120,10 @@ def _assay5(assay: RNode, request: Request) -> AnnData:
     return data
 
 
+def _membership(table: LabelledMatrix, layers: list[str]) -> np.ndarray:
+    return pd.DataFrame(table.values, columns=table.columns)[layers].to_numpy(dtype=bool)
+
+
 def _joined(blocks: list, holds_cell: np.ndarray, holds_gene: np.ndarray) -> sparse.csr_matrix:
     values, cells, genes = [], [], []
     for i, block in enumerate(map(sparse.coo_matrix, blocks)):
@@ -140,6 +132,13 @@ def _joined(blocks: list, holds_cell: np.ndarray, holds_gene: np.ndarray) -> spa
         genes.append(np.flatnonzero(holds_gene[:, i])[block.row])
     positions = np.concatenate(cells), np.concatenate(genes)
     return sparse.csr_matrix((np.concatenate(values), positions), (len(holds_cell), len(holds_gene)))
+
+
+def _matrices(node: RNode) -> dict[str, LabelledMatrix]:
+    """Return the matrices in a list; those without a name are numbered."""
+    return {
+        name or str(i): item.matrix() for i, (name, item) in enumerate(node.items(), 1) if _is_matrix(item)
+    }
 
 
 def _is_matrix(node: RNode) -> bool:

@@ -1,0 +1,221 @@
+"""The same data in each format, public samples of each, and broken files."""
+
+import gzip
+import json
+import shutil
+import subprocess
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+from scipy import sparse
+from scipy.io import mmwrite
+
+from harness.data.readers import read_anndata, read_counts
+from harness.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore:Writing zarr v2")
+
+CELLS = [f"cell{i}" for i in range(12)]
+GENES = [f"gene{i}" for i in range(15)]
+COUNTS = np.random.default_rng(0).negative_binomial(1, 0.3, (12, 15))
+OBS = pd.DataFrame({"CellType": ["B", "γδ T", "NK"] * 4, "donor": ["d2", "d1"] * 6}, index=CELLS)
+
+WITH_LABELS = ["a.h5ad", "a.zarr", "contents.zarr.zip", "folder.zarr.zip", "a.loom"]
+WITHOUT_LABELS = ["tenx", "geo/GSM1_matrix.mtx.gz", "a.h5", "a.CSV", "a.tsv.gz"]
+
+# Seurat 5 is not packaged everywhere, so its object is built from the slots that it documents.
+SAVE_IN_R = """
+suppressMessages({library(SeuratObject); library(SingleCellExperiment)})
+counts <- as(as.matrix(read.delim("a.tsv.gz", row.names = 1)), "CsparseMatrix")
+cells <- read.csv("cells.csv", row.names = 1, encoding = "UTF-8")
+saveRDS(counts, "matrix.rds")
+saveRDS(as.data.frame(as.matrix(counts)), "frame.rds")
+saveRDS(list(counts), "list.rds")
+assays <- list(logcounts = log1p(counts), counts = as.matrix(counts))
+saveRDS(SingleCellExperiment(assays, colData = cells), "sce.rds")
+seurat <- CreateSeuratObject(counts, meta.data = cells)
+seurat[["ADT"]] <- CreateAssayObject(counts[1:2, ] + 1)
+DefaultAssay(seurat) <- "ADT"
+saveRDS(seurat, "seurat.rds")
+parts <- c("counts.d1", "counts.d2")
+in_part <- cbind(cells$donor == "d1", cells$donor == "d2")
+split <- setClass("SplitAssay", representation(layers = "list", cells = "matrix", features = "matrix"))(
+  layers = setNames(list(unname(counts[, in_part[, 1]]), unname(counts[, in_part[, 2]])), parts),
+  cells = matrix(in_part, ncol = 2, dimnames = list(colnames(counts), parts)),
+  features = matrix(TRUE, nrow(counts), 2, dimnames = list(rownames(counts), parts)))
+seurat@assays <- list(RNA = split)
+saveRDS(seurat, "split.rds")
+"""
+
+
+def write_tenx(folder, prefix, suffix):
+    folder.mkdir()
+    with (gzip.open if suffix else open)(folder / f"{prefix}matrix.mtx{suffix}", "wb") as file:
+        mmwrite(file, sparse.coo_matrix(COUNTS.T))
+    features = pd.DataFrame({"id": [f"id{gene}" for gene in GENES], "name": GENES, "type": "Gene Expression"})
+    for name, table in {"barcodes": pd.Series(CELLS), "features": features}.items():
+        table.to_csv(folder / f"{prefix}{name}.tsv{suffix}", sep="\t", header=False, index=False)
+
+
+def write_hdf5(path, datasets):
+    with h5py.File(path, "w") as file:
+        for name, values in datasets.items():
+            file[name] = np.array([text.encode() for text in values]) if isinstance(values, list) else values
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("formats")
+    data = AnnData(np.log1p(COUNTS), OBS.copy(), pd.DataFrame(index=GENES), layers={"counts": COUNTS})
+    data.write_h5ad(folder / "a.h5ad")
+    data.write_zarr(folder / "a.zarr")
+    shutil.make_archive(folder / "contents.zarr", "zip", folder / "a.zarr")
+    shutil.make_archive(folder / "folder.zarr", "zip", folder, "a.zarr")
+    write_tenx(folder / "tenx", "", "")
+    write_tenx(folder / "geo", "GSM1_", ".gz")
+    matrix = sparse.csr_matrix(COUNTS)
+    tenx = {
+        **{part: getattr(matrix, part) for part in ("data", "indices", "indptr")},
+        "shape": np.array(COUNTS.T.shape),
+        "barcodes": CELLS,
+        **{f"features/{part}": GENES for part in ("id", "name")},
+        "features/feature_type": ["Gene Expression"] * len(GENES),
+        "features/genome": ["GRCh38"] * len(GENES),
+    }
+    write_hdf5(folder / "a.h5", {f"matrix/{name}": values for name, values in tenx.items()})
+    loom = {"matrix": COUNTS.T, "row_attrs/Gene": GENES, "col_attrs/CellID": CELLS}
+    write_hdf5(folder / "a.loom", loom | {f"col_attrs/{name}": list(OBS[name]) for name in OBS})
+    frame = pd.DataFrame(COUNTS, CELLS, GENES)
+    frame.to_csv(folder / "a.CSV")
+    frame.T.to_csv(folder / "a.tsv.gz", sep="\t")
+    OBS.to_csv(folder / "cells.csv")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def r_files(files):
+    subprocess.run(["Rscript", "-e", SAVE_IN_R], cwd=files, check=True, timeout=300)
+    return files
+
+
+def assert_is_the_data(result):
+    assert (list(result.obs_names), list(result.var_names)) == (CELLS, GENES)
+    assert result.X.dtype == np.float32
+    np.testing.assert_array_equal(result.X.toarray(), COUNTS)
+    pd.testing.assert_extension_array_equal(result.obs["cell_type"].array, pd.Categorical(OBS["CellType"]))
+    pd.testing.assert_extension_array_equal(result.obs["batch"].array, pd.Categorical(OBS["donor"]))
+
+
+@pytest.mark.parametrize("name", WITH_LABELS + WITHOUT_LABELS)
+def test_each_format_gives_the_same_data(files, name, recwarn):
+    recwarn.clear()
+    metadata = files / "cells.csv" if name in WITHOUT_LABELS else None
+    assert_is_the_data(read_counts(files / name, metadata=metadata))
+    assert not recwarn.list
+
+
+@pytest.mark.r
+@pytest.mark.parametrize("name", ["seurat", "split", "sce", "matrix", "frame"])
+def test_each_r_object_gives_the_same_data(r_files, name):
+    metadata = r_files / "cells.csv" if name in ("matrix", "frame") else None
+    assert_is_the_data(read_counts(r_files / f"{name}.rds", metadata=metadata))
+
+
+@pytest.mark.r
+def test_r_assays_are_chosen_by_name(r_files):
+    np.testing.assert_array_equal(
+        read_counts(r_files / "seurat.rds", layer="adt").X.toarray(), COUNTS[:, :2] + 1
+    )
+    with pytest.raises(InputError, match=r"no assay 'SCT'.*'RNA', 'ADT'"):
+        read_counts(r_files / "seurat.rds", layer="SCT")
+    with pytest.raises(InputError, match="'logcounts' has fractional"):
+        read_counts(r_files / "sce.rds", layer="logcounts")
+    with pytest.raises(InputError, match="Save one Seurat object"):
+        read_counts(r_files / "list.rds")
+
+
+@pytest.mark.parametrize("name", ["a.h5ad", "folder.zarr.zip", "a.loom", "a.h5", "a.tsv.gz"])
+def test_truncated_files(files, tmp_path, name):
+    whole = (files / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(InputError, match=f"{name}: it is cut short"):
+        read_counts(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.h5ad", None, "no such file"),
+        ("a.h5ad", b"", "empty"),
+        ("a.rds", b"<html>Not found</html>", "not in the format that its name says"),
+        ("a.xlsx", b"PK", r"format is not known.*\.csv"),
+        ("a.h5ad.gz", b"x", "gunzip"),
+        ("a.txt", "gene\tcell1\n".encode("utf-16"), "Save it as CSV or TSV in UTF-8"),
+    ],
+)
+def test_files_that_cannot_be_read(tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    for read in (read_counts, read_anndata):
+        with pytest.raises(InputError, match=f"{name}: .*{message}"):
+            read(tmp_path / name)
+
+
+def test_hdf5_files_under_another_name(files, tmp_path):
+    assert_is_the_data(read_counts(shutil.copy(files / "a.h5ad", tmp_path / "a.h5")))
+    with pytest.raises(InputError, match="not an AnnData"):
+        read_counts(shutil.copy(files / "a.loom", tmp_path / "a.h5ad"))
+
+
+def test_incomplete_10x_folders(files, tmp_path):
+    with pytest.raises(InputError, match="neither a zarr store nor a 10x matrix"):
+        read_counts(tmp_path)
+    folder = shutil.copytree(files / "tenx", tmp_path / "filtered")
+    with pytest.raises(InputError, match=r"'filtered/matrix\.mtx'. Give the path"):
+        read_counts(tmp_path)
+    (folder / "barcodes.tsv").write_text("cell0\n")
+    with pytest.raises(InputError, match="12 columns, but there are 15 genes and 1 barcodes"):
+        read_counts(folder)
+    (folder / "barcodes.tsv").unlink()
+    with pytest.raises(InputError, match=r"no barcodes\.tsv"):
+        read_counts(folder)
+
+
+@pytest.mark.reference
+def test_public_samples_have_their_shapes(shared):
+    for sample in json.loads((shared / "formats/manifest.json").read_text()):
+        path, seen = shared / sample["path"], sample["seen"]
+        if path.name == "multiple_genomes.h5":
+            with pytest.raises(InputError, match=r"'another_genome', 'hg19_chr21'.*--sc-layer"):
+                read_counts(path)
+            assert list(read_counts(path, layer="hg19_chr21").shape) == seen["shape"]
+        elif seen.get("non_negative_integers"):
+            assert list(read_counts(path).shape) == seen["shape"], path
+        else:
+            with pytest.raises(InputError, match="no matrix" if "X" in seen else "as scaled data does"):
+                read_counts(path)
+
+
+@pytest.mark.reference
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("10x_mtx_v2", "10x_h5/filtered_gene_bc_matrices_h5.h5"),
+        ("10x_mtx_v3", "10x_h5/filtered_feature_bc_matrix.h5"),
+        *(("text/pbmc_raw.txt", f"rds/pbmc_small{kind}.rds") for kind in ("", "_v5", "_sce")),
+    ],
+)
+def test_public_samples_of_the_same_data_agree(shared, first, second):
+    pd.testing.assert_frame_equal(
+        *(read_counts(shared / "formats" / name).to_df() for name in (first, second))
+    )
+
+
+@pytest.mark.reference
+def test_embeddings_of_r_objects(shared):
+    seurat, sce = (read_anndata(shared / f"formats/rds/pbmc_small{kind}.rds") for kind in ("", "_sce"))
+    assert seurat.obsm["tsne"].shape == (80, 2)
+    np.testing.assert_array_equal(seurat.obsm["tsne"], sce.obsm["TSNE"])
