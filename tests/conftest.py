@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,8 @@ def pytest_runtest_setup(item):
         skip_unless_strict("the reference folder ../shared is not beside this checkout")
     if item.get_closest_marker("r") and not shutil.which("Rscript"):
         skip_unless_strict("Rscript is not on PATH")
+    if item.get_closest_marker("browser") and not (shutil.which("chromium") and find_spec("playwright")):
+        skip_unless_strict("needs chromium on PATH and the package playwright")
 
 
 @pytest.fixture(scope="session")
@@ -32,8 +35,6 @@ def shared():
 @pytest.fixture(scope="session")
 def need():
     """Skips a test unless the named optional modules are installed."""
-    from importlib.util import find_spec
-
     def check(*modules):
         if absent := [module for module in modules if find_spec(module) is None]:
             skip_unless_strict(f"needs {', '.join(absent)}")
