@@ -98,7 +98,8 @@ def factorize(
             products.append((batch.T @ h.T).T)
             _nonnegative_fit((1 + penalty) * grams[-1], products[-1] - grams[-1] @ shared, v)
         parts = list(zip(grams, products, specific, strict=True))
-        _nonnegative_fit(np.sum(grams, 0), sum(product - gram @ v for gram, product, v in parts), shared)
+        unexplained = np.sum([product - gram @ v for gram, product, v in parts], 0)
+        _nonnegative_fit(np.sum(grams, 0), unexplained, shared)
         objective = data_squares + sum(
             ((gram @ (shared + v) - 2 * product) * (shared + v) + penalty * (gram @ v) * v).sum()
             for gram, product, v in parts

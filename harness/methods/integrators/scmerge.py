@@ -14,7 +14,7 @@ from harness.numerics.matrices import as_csr, as_dense, log_normalize
 
 _MAX_CLUSTERS = 10
 # Shallow data can leave a filter with next to no genes. The best so many are then used.
-_MIN_CANDIDATES, _MIN_VARIABLE = 200, 50
+_MIN_CANDIDATES, _MIN_VARIABLE = 200, 10
 
 
 @integrator(
@@ -54,8 +54,8 @@ def scmerge(
 def control_genes(expression: sparse.csr_matrix, count: int) -> np.ndarray:
     """Return the columns of the most stably expressed genes."""
     detected = expression.getnnz(0)
-    wanted = max(np.count_nonzero(detected >= 0.2 * expression.shape[0]), _MIN_CANDIDATES)
-    candidates = largest(detected, min(wanted, np.count_nonzero(detected)))
+    wanted = max((detected >= 0.2 * expression.shape[0]).sum(), _MIN_CANDIDATES)
+    candidates = largest(detected, min(wanted, (detected > 0).sum()))
     index = stability_index(expression[:, candidates])
     return candidates[largest(index, min(count, (len(candidates) + 1) // 2))]
 

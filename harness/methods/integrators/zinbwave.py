@@ -67,7 +67,7 @@ def deviance_residuals(model: ZinbModel, counts: sparse.csr_matrix) -> np.ndarra
         else:
             log_ratio = -count * np.log1p(size / seen_mean) - np.log(count) - special.betaln(count, size)
         log_p0[seen] += log_ratio
-        # As in the original, a count too unlikely for double precision gets the largest residual there is.
+        # The original's residuals, too, level off where the likelihood underflows.
         likelihood = (dropout * ~seen + (1 - dropout) * np.exp(log_p0)).clip(tiny, 1)
         residuals[cells] = np.where(block > (1 - dropout) * mean, 1, -1) * np.sqrt(-2 * np.log(likelihood))
     return residuals

@@ -66,7 +66,7 @@ class ZinbRegression:
             trial = best[active]
             trial[:, :n_free] += step[active]
             value, sums = np.empty(len(active)), np.empty((len(active), moments.width))
-            for rows, value[rows], derivatives in self._terms(counts, active, trial, size):  # noqa: B020
+            for rows, value[rows], derivatives in self._terms(counts, active, trial, size):
                 sums[rows] = moments.reduce(derivatives)
             value -= trial[:, :n_free] ** 2 @ ridge / 2
 

@@ -6,6 +6,7 @@ coefficients β and α per gene, and an intercept γ per cell.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
@@ -73,7 +74,7 @@ def fit_zinbwave(
         The scale of the ridge penalties; by default the number of detected genes.
     exact_dispersion
         Always maximise the likelihood over the size. The original's search, under R 4.2, stops at the
-        Poisson limit unless counts are as large as read counts are, and by default so does this fit.
+        Poisson limit unless some counts run into the thousands, and by default so does this fit.
     tolerance
         The relative gain of a round below which the fit ends.
     """
@@ -85,7 +86,9 @@ def fit_zinbwave(
     model.loadings[0, 0] = model.intercepts[0] = _SILENT
     if counts.nnz:
         cells, genes = counts.getnnz(1) > 0, counts.getnnz(0) > 0
-        fit = _Fit(counts[cells][:, genes], design[cells], n_factors, epsilon)
+        counts = counts[cells]
+        counts = counts[:, genes]  # in two steps, so that three copies never exist at once
+        fit = _Fit(counts, design[cells], n_factors, epsilon)
         found = fit.run(rng, exact_dispersion, max_rounds, tolerance)
         model.factors[cells], model.intercepts[:, cells] = found.factors, found.intercepts
         model.loadings[:, :, genes], model.size = found.loadings, found.size
@@ -99,7 +102,7 @@ class _Fit:
         self, counts: sparse.csr_matrix, covariates: np.ndarray, n_factors: int, epsilon: float | None
     ) -> None:
         n_cells, n_genes = counts.shape
-        self.by_cell, self.by_gene = counts, counts.T.tocsr()
+        self.by_cell = counts
         self.values, self.frequencies = np.unique(counts.data, return_counts=True)
         self.n_covariates, self.n_factors = covariates.shape[1], n_factors
         loadings = np.zeros((2, self.n_covariates + n_factors, n_genes))
@@ -111,6 +114,11 @@ class _Fit:
         self.gene_ridge = np.full(loadings.shape[:2], self.loading_ridge)
         self.gene_ridge[:, 0] = 0, _LOGIT_INTERCEPT_RIDGE
         self.cell_ridge = np.array([0, _LOGIT_INTERCEPT_RIDGE, *[self.factor_ridge] * n_factors])
+
+    @cached_property
+    def by_gene(self) -> sparse.csr_matrix:
+        """The transposed counts, made only once the start's temporary copies are gone."""
+        return self.by_cell.T.tocsr()
 
     def run(
         self, rng: np.random.Generator, exact_dispersion: bool, max_rounds: int, tolerance: float

@@ -106,7 +106,7 @@ class _Condition:
         factors = np.ones((len(groups) + 1, self._counts.shape[0]))
         group_of = np.full(self._counts.shape[1], len(groups))
         for group, genes in enumerate(groups):
-            factors[group, self._filled] = np.exp(self._log_factors(tuple(genes)))
+            factors[group, self._filled] = np.exp(self._log_factors(tuple(genes)).clip(-30, 30))
             group_of[self._genes[genes]] = group
         result = self._counts.copy()
         cells, genes = result.nonzero()

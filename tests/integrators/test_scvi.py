@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+import numpy as np
+
+# In a process of its own, as in the benchmark: torch's threads and global seeds must not reach other tests.
+SCRIPT = """
+import sys
+import anndata, numpy as np
+from harness.methods import invoke, registry
+from harness.methods.declare import with_params
+
+method = with_params(registry.find("integrator", "scvi"), {"max_epochs": 2})
+data = anndata.read_h5ad(sys.argv[1])
+runs = [invoke.integrate(method, np.random.default_rng(seed), data, None) for seed in (0, 0, 1)]
+np.savez(sys.argv[2], expression=runs[0].X, embeddings=[run.obsm["X_emb"] for run in runs])
+"""
+
+
+def test_training_is_seeded_silent_and_leaves_no_files(need, make_batches, tmp_path):
+    need("scvi")
+    # With the empty cell set aside, 143 cells would leave a last training minibatch of one.
+    data = make_batches([(36, 36), (36, 35), (1, 0)], n_genes=50)
+    data.X.data[: data.X.indptr[1]] = 0
+    data.write_h5ad(tmp_path / "in.h5ad")
+    (work := tmp_path / "work").mkdir()
+    command = [sys.executable, "-c", SCRIPT, tmp_path / "in.h5ad", tmp_path / "out.npz"]
+    process = subprocess.run(command, cwd=work, capture_output=True, text=True, timeout=600)
+    assert (process.returncode, process.stdout, process.stderr) == (0, "", "")
+    assert not list(work.iterdir())
+    result = np.load(tmp_path / "out.npz")
+    first, again, other = result["embeddings"]
+    assert first.shape == (144, 10)
+    np.testing.assert_allclose(first, again, atol=1e-5)
+    assert not np.allclose(first, other, atol=1e-2)
+    np.testing.assert_allclose(np.expm1(result["expression"][1:]).sum(1), 1e4, rtol=1e-3)
