@@ -1,3 +1,1 @@
 """Declare your own methods here, and `pytest cases -k name` ranks them. See docs/adding-a-method.md."""
-
-pytest_plugins = ["pytester"]

@@ -129,6 +129,7 @@ def _score_simulation(arguments: argparse.Namespace) -> None:
     from harness.scoring.simulation import score_simulation
 
     options = {"label": arguments.label, "metadata": arguments.metadata, "genes_in": arguments.genes_in}
+    options |= {"batch": "none", "genes_only": True}
     real = read_counts(arguments.real, layer=arguments.layer, **options)
     simulated = read_counts(arguments.simulated, normalised=arguments.normalised, **options)
     label = LABEL if LABEL in real.obs and LABEL in simulated.obs else arguments.label

@@ -45,7 +45,7 @@ def simulate(
     Sparse cells × genes, with the type in ``obs["cell_type"]`` where `train` has labels.
     """
     method = _ready(registry.find("simulator", name), params)
-    counts = as_counts(train, label=label)
+    counts = as_counts(train, label=label, batch="none", genes_only=True)
     cells, _ = labelled(counts)
     sizes = scorable_types(cells) or cells.obs[LABEL].value_counts().to_dict()
     wanted = _apportion(sum(sizes.values()) if n_cells is None else n_cells, sizes)
@@ -79,7 +79,7 @@ def integrate(name: str, data: AnnData, batch: str = "batch", seed: int = 0, **p
     """
     procedure = registry.find_procedure(name)
     integrator = _ready(procedure.integrator, params)
-    counts = as_counts(data, label="none", batch=batch)
+    counts = as_counts(data, label="none", batch=batch, genes_only=True)
     invoke.require_batches(counts)
     normalized = None
     if procedure.normalizer:

@@ -5,6 +5,7 @@ from scipy import sparse, special
 
 from harness.numerics.features import gene_moments
 from harness.numerics.moderation import moderated_t
+from harness.numerics.parallel import thread_map
 
 
 class TwoGroups:
@@ -13,8 +14,7 @@ class TwoGroups:
     def __init__(self, a: sparse.csr_matrix, b: sparse.csr_matrix) -> None:
         self.a, self.b = a, b
         self.n_a, self.n_b = a.shape[0], b.shape[0]
-        mean_a, self._variance_a = _moments(a)
-        mean_b, self._variance_b = _moments(b)
+        (mean_a, self._variance_a), (mean_b, self._variance_b) = thread_map(_moments, (a, b))
         self.difference = mean_a - mean_b
         self._df = self.n_a + self.n_b - 2
         self._pooled = ((self.n_a - 1) * self._variance_a + (self.n_b - 1) * self._variance_b) / self._df
@@ -34,8 +34,9 @@ class TwoGroups:
 
     def proportions(self, threshold: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """Return Yates's χ² for equal shares of cells above `threshold`, and its p-value."""
-        above_a, above_b = (
-            np.bincount(group.indices, group.data > threshold, group.shape[1]) for group in (self.a, self.b)
+        above_a, above_b = thread_map(
+            lambda group: np.bincount(group.indices[group.data > threshold], minlength=group.shape[1]) * 1.0,
+            (self.a, self.b),
         )
         n, above = self.n_a + self.n_b, above_a + above_b
         margins = above * (n - above) * self.n_a * self.n_b

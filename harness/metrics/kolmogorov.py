@@ -16,8 +16,9 @@ _EXACT_UP_TO = 10_000
 def ks_statistics(a: sparse.csr_matrix, b: sparse.csr_matrix) -> np.ndarray:
     """Return the largest gap between two groups' distribution functions, per non-negative column."""
     n_a, n_b = a.shape[0], b.shape[0]
-    pooled = sparse.vstack([a, b], format="csr", dtype=np.float64).tocsc()
-    sizes = np.diff(pooled.indptr)
+    by_gene = thread_map(lambda group: group.astype(np.float64, copy=False).tocsc(), (a, b))
+    sizes_a = np.diff(by_gene[0].indptr)
+    sizes = sizes_a + np.diff(by_gene[1].indptr)
     # Genes with like numbers of stored values share a block, so that little of it is padding.
     by_size = np.argsort(sizes)
     gaps = np.empty(len(sizes))
@@ -25,7 +26,8 @@ def ks_statistics(a: sparse.csr_matrix, b: sparse.csr_matrix) -> np.ndarray:
     def test(block: slice) -> None:
         genes = by_size[block]
         keys = np.zeros((len(genes), sizes[genes[-1]]), np.uint64)
-        _fill_keys(pooled.indptr, pooled.indices, pooled.data.view(np.uint64), genes, n_a, keys)
+        for is_b, group in enumerate(by_gene):
+            _fill_keys(group.indptr, group.data.view(np.uint64), genes, is_b, sizes_a, keys)
         keys.sort(axis=1)
         gaps[genes] = _largest_gaps(keys, n_a, n_b)
 
@@ -57,12 +59,12 @@ def ks_discoveries(statistics: np.ndarray, n_a: int, n_b: int, rate: float) -> i
 
 @njit(cache=True, nogil=True)
 def _fill_keys(
-    starts: np.ndarray, cells: np.ndarray, bits: np.ndarray, genes: np.ndarray, n_a: int, keys: np.ndarray
+    starts: np.ndarray, bits: np.ndarray, genes: np.ndarray, is_b: int, sizes_a: np.ndarray, keys: np.ndarray
 ) -> None:
     # Positive doubles sort as their bits do; the unused sign bit makes room for the group at the end.
     for row, gene in enumerate(genes):
-        for entry in range(starts[gene], starts[gene + 1]):
-            keys[row, entry - starts[gene]] = bits[entry] << np.uint64(1) | np.uint64(cells[entry] >= n_a)
+        for place, value in enumerate(bits[starts[gene] : starts[gene + 1]]):
+            keys[row, is_b * sizes_a[gene] + place] = value << np.uint64(1) | np.uint64(is_b)
 
 
 @njit(cache=True, nogil=True)

@@ -7,6 +7,7 @@ from harness.metrics.gene_tests import TwoGroups
 from harness.metrics.kolmogorov import ks_discoveries, ks_statistics
 from harness.numerics.matrices import log_normalize
 from harness.numerics.moderation import benjamini_hochberg
+from harness.numerics.parallel import thread_map
 
 _FALSE_DISCOVERY_RATE = 0.1
 _TWO_FOLD = np.log(2)
@@ -15,7 +16,7 @@ _BIMODAL = 0.3
 
 def signal_shares(counts_a: sparse.csr_matrix, counts_b: sparse.csr_matrix) -> dict[str, float]:
     """Return the share of all genes that carries each signal. The order of the groups does not matter."""
-    groups = TwoGroups(log_normalize(counts_a), log_normalize(counts_b))
+    groups = TwoGroups(*thread_map(log_normalize, (counts_a, counts_b)))
 
     def discovered(test: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         return benjamini_hochberg(test[1]) < _FALSE_DISCOVERY_RATE

@@ -61,29 +61,16 @@ def _reference_cell(counts: sparse.csr_matrix, totals: np.ndarray) -> int:
     return int(np.where(totals > 0, np.abs(quartiles - quartiles.mean()), np.inf).argmin())
 
 
-@njit(cache=True, nogil=True)
 def _upper_quartiles(row_starts: np.ndarray, values: np.ndarray, n_genes: int) -> np.ndarray:
-    quartiles = np.zeros(len(row_starts) - 1)
+    """Return each cell's linearly interpolated 75th percentile, its unstored zeros included."""
     position = 0.75 * (n_genes - 1)
-    distinct, repeats, scratch = np.empty(n_genes), np.empty(n_genes), np.empty((2, n_genes))
-    slot_of_count = np.empty(_SMALL_COUNT, np.int64)
-    for cell in range(len(quartiles)):
-        zeros = n_genes - (row_starts[cell + 1] - row_starts[cell])
-        if zeros > math.ceil(position):
-            continue
-        slot_of_count[:] = -1
-        size = 0
-        for value in values[row_starts[cell] : row_starts[cell + 1]]:
-            slot = _slot(slot_of_count, value, size)
-            if slot == size:
-                distinct[slot], repeats[slot] = value, 0
-                size += 1
-            repeats[slot] += 1
-        rank = math.floor(position) + 1.0 - zeros
-        low = _select(distinct[:size], repeats, rank, scratch)[0] if rank >= 1 else 0.0
-        high = _select(distinct[:size], repeats, rank + 1, scratch)[0] if position % 1 else low
-        quartiles[cell] = low + position % 1 * (high - low)
-    return quartiles
+    zeros = n_genes - np.diff(row_starts)
+    low, high = np.zeros((2, len(zeros)))
+    for cell in np.flatnonzero(zeros <= math.ceil(position)):
+        ordered = np.sort(values[row_starts[cell] : row_starts[cell + 1]])
+        low[cell] = ordered[math.floor(position) - zeros[cell]] if zeros[cell] <= position else 0.0
+        high[cell] = ordered[math.ceil(position) - zeros[cell]]
+    return low + position % 1 * (high - low)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 Matrix = np.ndarray | sparse.csr_matrix
@@ -10,7 +11,8 @@ Matrix = np.ndarray | sparse.csr_matrix
 
 def as_csr(matrix: Any, dtype: type = np.float32) -> sparse.csr_matrix:
     """Return CSR with sorted indices and no stored zeros. The input is never changed, but may be shared."""
-    result = sparse.csr_matrix(matrix, dtype=dtype)
+    is_csr = isinstance(matrix, sparse.csr_matrix) and matrix.dtype == dtype
+    result = matrix if is_csr else sparse.csr_matrix(matrix, dtype=dtype)
     if not (result.has_canonical_format and result.data.all()):
         result = result.copy()
         result.sum_duplicates()
@@ -30,21 +32,36 @@ def stored_values(matrix: Any) -> np.ndarray:
 
 def library_sizes(counts: Any) -> np.ndarray:
     """Return each cell's total, summed in double precision."""
-    return np.asarray(counts @ np.ones(counts.shape[1])).ravel()
+    if not sparse.issparse(counts):
+        return np.asarray(counts).sum(axis=1, dtype=np.float64)
+    rows = sparse.csr_matrix(counts)
+    return _row_sums(rows.indptr, rows.data)
 
 
 def scale_cells(counts: Any, divisors: np.ndarray) -> sparse.csr_matrix:
-    """Divide each cell by its own number. An empty cell stays empty."""
-    counts = as_csr(counts, np.float64)
-    values = counts.data / np.repeat(divisors, np.diff(counts.indptr))
+    """Divide each cell by its own number, in double precision. An empty cell stays empty."""
+    counts = as_csr(counts, np.result_type(counts.dtype, np.float32).type)
+    values = np.repeat(np.asarray(divisors, np.float64), np.diff(counts.indptr))
+    np.divide(counts.data, values, out=values)
     return sparse.csr_matrix((values, counts.indices.copy(), counts.indptr.copy()), shape=counts.shape)
 
 
 def log_normalize(counts: Any, total: float = 1e4) -> sparse.csr_matrix:
     """Return ln(1 + total · count / library size)."""
     # Dividing first keeps equal proportions exactly tied, which ranks and the K-S test depend on.
-    counts = as_csr(counts, np.float64)
     scaled = scale_cells(counts, library_sizes(counts))
     scaled.data *= total
     np.log1p(scaled.data, out=scaled.data)
     return scaled
+
+
+@njit(cache=True, nogil=True)
+def _row_sums(row_starts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    # SciPy sums single precision in single precision, or else copies the whole matrix.
+    sums = np.zeros(len(row_starts) - 1)
+    for row in range(len(sums)):
+        total = 0.0
+        for value in values[row_starts[row] : row_starts[row + 1]]:
+            total += value
+        sums[row] = total
+    return sums

@@ -8,7 +8,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,8 +33,14 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     workers = min(thread_count(), len(items))
     if workers < 2 or threading.current_thread().name.startswith(_POOL_NAME):
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers, thread_name_prefix=_POOL_NAME) as pool:
+    # BLAS's own threads would spin on the cores that ours need.
+    with _libraries().limit(limits=1), ThreadPoolExecutor(workers, thread_name_prefix=_POOL_NAME) as pool:
         return list(pool.map(function, items))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def blocks(length: int, size: int) -> list[slice]:

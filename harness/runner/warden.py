@@ -15,6 +15,7 @@ import select
 import shutil
 import signal
 import sys
+import tempfile
 import time
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +27,7 @@ from scipy import sparse
 
 from harness.methods import registry
 from harness.numerics.features import gene_moments
+from harness.numerics.matrices import log_normalize
 from harness.runner.job import Limits, Outcome
 from harness.runner.worker import attempt
 
@@ -73,7 +75,8 @@ def serve() -> None:
 def _warm_up() -> None:
     registry.load_built_in()
     import_module("harness.methods.invoke")
-    gene_moments(sparse.identity(2, format="csr"))  # numba's first call costs far more than later ones
+    # numba's first call costs far more than later ones.
+    gene_moments(log_normalize(sparse.identity(2, format="csr")))
 
 
 def _yardstick_seconds() -> float:
@@ -102,6 +105,9 @@ def _work(folder: Path, request: dict[str, Any]) -> NoReturn:
         faulthandler.enable()
         os.chdir(request["cwd"])
         os.environ.update(request["environment"])
+        # Temporary files go with the job's folder, also when the method is killed.
+        (folder / "tmp").mkdir()
+        os.environ["TMPDIR"] = tempfile.tempdir = str(folder / "tmp")
         sys.path[:] = request["path"]
         with (folder / "job").open("rb") as file:
             job = pickle.load(file)

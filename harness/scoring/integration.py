@@ -219,7 +219,7 @@ def _raw_counts(data: AnnData) -> tuple[Matrix, str]:
     """Return the raw counts and a note of where they are. The layer comes first, as X may be corrected."""
     for layer, place in (("counts", 'layers["counts"]'), ("X", "X"), ("raw", ".raw")):
         with suppress(InputError):
-            counts, _ = choose_counts(data, layer, normalised=False, notes=[])
+            counts, _ = choose_counts(data, layer, normalised=False, genes_only=True, notes=[])
             if counts.nnz:
                 return counts, f"The unadjusted data are the counts in {place}."
     raise Undefined('there are no raw counts (whole numbers) in layers["counts"], X or .raw')

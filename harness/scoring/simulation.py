@@ -1,7 +1,7 @@
 """Scores simulated cells against real ones: 13 properties per cell type, and five signals between two."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -73,9 +73,7 @@ class SimulationReference:
         if reason := self.why_no_signals or simulated.uns.get("why_no_signals"):
             scores.missing = {signal.name: reason for signal in SIGNALS}
             return scores
-        real, shares = thread_map(
-            lambda side: side(), [lambda: self._shares, lambda: self._signals(simulated)]
-        )
+        real, shares = self._shares, self._signals(simulated)
         assert real is not None
         for name in real:
             scores[name] = smape_score(real[name], shares[name]) if shares else 0.0
@@ -153,7 +151,8 @@ def score_simulation(
     """
     require_measure(measure)
     normalised = normalised or simulated.uns.get("output") == "normalised"
-    sides = [as_counts(real, label=label), as_counts(simulated, label=label, normalised=normalised)]
+    choose = partial(as_counts, label=label, batch="none", genes_only=True)
+    sides = [choose(real), choose(simulated, normalised=normalised)]
     notes = []
     if (LABEL in sides[0].obs) != (LABEL in sides[1].obs):
         notes.append("Only one side has cell-type labels, so all cells were compared as one type.")

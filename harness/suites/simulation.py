@@ -32,7 +32,7 @@ SEVERAL_PROTOCOLS = {
     "pbmc_10x_9types": 3,
 }
 
-_QUICK_DATASET = "pbmc68k_reduced"
+QUICK_DATASET = "pbmc68k_reduced"
 _CELL_NUMBER_DATASET = "kang_8donors"
 _SYNTHETIC = Source("synthetic", partial(two_types, max(SCALABILITY_SIZES), 0), {"synthetic": True})
 
@@ -113,7 +113,7 @@ def _inputs(
             for index in range(count if count > 1 else 0):
                 yield source, f"protocol-{index + 1}", partial(_one_protocol, source, index), {}
     else:
-        for source in own or map(built_in, CATALOGUE if settings.profile == "paper" else [_QUICK_DATASET]):
+        for source in own or map(built_in, CATALOGUE if settings.profile == "paper" else [QUICK_DATASET]):
             yield source, study, partial(whole, source), {}
 
 

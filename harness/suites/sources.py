@@ -49,6 +49,7 @@ def users_data(settings: Settings) -> list[Source]:
             layer=settings.layer,
             metadata=settings.metadata,
             genes_in=settings.genes_in,
+            genes_only=True,
         )
         name = _stem(path) if stems[_stem(path)] == 1 else f"{path.parent.name}_{path.name}"
         if any(source.name == name for source in sources):

@@ -60,7 +60,7 @@ def test_one_cell_can_be_asked_for(method):
 
 @pytest.mark.parametrize("counts", [overdispersed(n_cells=1), np.zeros((5, 20))], ids=["one_cell", "empty"])
 def test_declines_what_has_no_spread(method, counts):
-    with pytest.raises(NotApplicable, match="needs two training cells"):
+    with pytest.raises(NotApplicable, match="needs 2 cells"):
         simulate_types(method, np.random.default_rng(0), labelled(counts), {"a": 5})
 
 

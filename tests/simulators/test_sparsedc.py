@@ -60,7 +60,7 @@ def test_makes_fewer_cells_than_the_original_can(n_cells):
 
 
 def test_declines_too_few_cells_and_a_third_condition():
-    with pytest.raises(NotApplicable, match="4 or more cells"):
+    with pytest.raises(NotApplicable, match="needs 4 cells"):
         SparseDC().fit(two_types(1, 0), default_rng(0))
     with pytest.raises(NotApplicable, match="exactly two conditions"):
         SparseDC().simulate_groups(two_types(5, 0), {"a": 1, "b": 1, "c": 1}, default_rng(0))

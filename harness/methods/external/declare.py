@@ -112,7 +112,8 @@ def _declare(kind: Kind, name: str, script: Script, declaration: dict[str, Any])
     decorator, target = kinds[kind]
     # The registry tells two declarations of a name apart by this.
     target.__qualname__ = script.path.name
-    sources = [script.path, *(script.path.parent / path for path in declaration.pop("sources", ()))]
+    host = script.command[-1]
+    sources = [script.path, host, *(script.path.parent / path for path in declaration.pop("sources", ()))]
     declaration.setdefault("summary", f"Runs {script.path.name}.")
     decorator(name, sources=tuple(map(str, sources)), **declaration)(target)
 

@@ -8,28 +8,19 @@ from scipy import sparse
 
 from harness.errors import NotApplicable
 from harness.methods.contract import LABEL
-from harness.numerics.matrices import as_csr, library_sizes
+from harness.methods.models.training import nonempty_cells
 
 Conditions = tuple[sparse.csr_matrix, sparse.csr_matrix]
 
 
-def occupied_cells(train: AnnData, at_least: int, label: str | None = None) -> sparse.csr_matrix:
-    """Return the cells that hold any count, of one type if it is named; decline if they are too few."""
-    counts = as_csr(train.X, np.float64)
-    chosen = library_sizes(counts) > 0
-    if label is not None:
-        chosen &= np.asarray(train.obs[LABEL] == label)
-    if chosen.sum() < at_least:
-        owner = "the training data" if label is None else repr(label)
-        raise NotApplicable(
-            f"The model needs {at_least} or more cells with counts; {owner} has {chosen.sum()}."
-        )
-    return counts if chosen.all() else counts[chosen]
+def cells_of(train: AnnData, label: str, at_least: int) -> sparse.csr_matrix:
+    """Return the cells of one type that have counts, or decline too few."""
+    return nonempty_cells(train.X[np.asarray(train.obs[LABEL] == label)], at_least, repr(label))
 
 
 def random_halves(train: AnnData, at_least: int, rng: np.random.Generator) -> Conditions:
     """Split one cell type into two conditions, each of `at_least` cells or more."""
-    counts = occupied_cells(train, 2 * at_least)
+    counts = nonempty_cells(train.X, 2 * at_least)
     first, second = np.array_split(rng.permutation(counts.shape[0]), 2)
     return counts[first], counts[second]
 
@@ -40,7 +31,7 @@ def two_types(train: AnnData, cells_per_label: Mapping[str, int], at_least: int)
         raise NotApplicable(
             f"The model has exactly two conditions, so it cannot make {len(cells_per_label)}."
         )
-    first, second = (occupied_cells(train, at_least, label) for label in cells_per_label)
+    first, second = (cells_of(train, label, at_least) for label in cells_per_label)
     return first, second
 
 

@@ -13,12 +13,12 @@ from harness.numerics.matrices import as_csr, library_sizes
 _MAD_TO_SD = 1.4826
 
 
-def nonempty_cells(counts: Any) -> sparse.csr_matrix:
-    """Return the cells that have counts. Declines fewer than two, from which no spread can be learned."""
+def nonempty_cells(counts: Any, at_least: int = 2, of: str = "the training data") -> sparse.csr_matrix:
+    """Return the cells that have counts, or decline too few. Two are the least that show a spread."""
     counts = as_csr(counts, np.float64)
     has_counts = library_sizes(counts) > 0
-    if has_counts.sum() < 2:
-        raise NotApplicable(f"the model needs two training cells with counts, and has {has_counts.sum()}")
+    if has_counts.sum() < at_least:
+        raise NotApplicable(f"the model needs {at_least} cells with counts, and {of} has {has_counts.sum()}")
     return counts if has_counts.all() else counts[has_counts]
 
 

@@ -10,8 +10,9 @@ from scipy import sparse, special
 
 from harness.errors import NotApplicable
 from harness.methods.declare import simulator
-from harness.methods.models.conditions import occupied_cells
+from harness.methods.models.conditions import cells_of
 from harness.methods.models.sampling import draw_in_blocks
+from harness.methods.models.training import nonempty_cells
 from harness.methods.phases import phase
 from harness.numerics.matrices import as_csr, library_sizes
 from harness.numerics.moderation import moderate_variances
@@ -65,7 +66,7 @@ class Powsc:
         self.de_share = de_share
 
     def fit(self, train: AnnData, rng: np.random.Generator) -> None:
-        self.model = _estimate(occupied_cells(train, 2), self.background_quantile)
+        self.model = _estimate(nonempty_cells(train.X), self.background_quantile)
 
     def simulate(self, n_cells: int, rng: np.random.Generator) -> sparse.csr_matrix:
         return _draw(self.model, n_cells, rng)
@@ -76,7 +77,7 @@ class Powsc:
         """Fit and simulate each type, with any planted shifts relative to the first."""
         with phase("fit"):
             first, *others = (
-                _estimate(occupied_cells(train, 2, label), self.background_quantile)
+                _estimate(cells_of(train, label, 2), self.background_quantile)
                 for label in cells_per_label
             )
         models = [first, *(_plant_shifts(first, other, self.de_share, rng) for other in others)]

@@ -10,10 +10,11 @@ from scipy import sparse, special
 
 from harness.errors import NotApplicable
 from harness.methods.declare import simulator
-from harness.methods.models.conditions import occupied_cells
+from harness.methods.models.conditions import cells_of
 from harness.methods.models.sampling import draw_by_genes
 from harness.methods.models.smoothing import anchor_points, local_regression
 from harness.methods.models.tilted_density import bin_probabilities, difference_statistic, histograms
+from harness.methods.models.training import nonempty_cells
 from harness.methods.phases import phase
 from harness.metrics.tmm import tmm_factors
 from harness.numerics.features import gene_moments
@@ -78,7 +79,7 @@ class SPsimSeq:
         self.min_statistic = min_statistic
 
     def fit(self, train: AnnData, rng: np.random.Generator) -> None:
-        self._fit_pooled(occupied_cells(train, _MIN_VALUES))
+        self._fit_pooled(nonempty_cells(train.X, _MIN_VALUES))
 
     def simulate(self, n_cells: int, rng: np.random.Generator) -> sparse.csr_matrix:
         return self._draw(np.arange(len(self.densities.start)), [self.densities], [n_cells], rng)
@@ -93,7 +94,7 @@ class SPsimSeq:
         return self._draw(sources, densities, list(cells_per_label.values()), rng)
 
     def _fit_types(self, train: AnnData, labels: Sequence[str]) -> list[Densities]:
-        types = [occupied_cells(train, _MIN_VALUES, label) for label in labels]
+        types = [cells_of(train, label, _MIN_VALUES) for label in labels]
         edges = np.cumsum([0, *(cells.shape[0] for cells in types)])
         pooled = sparse.vstack(types, format="csr")
         del types

@@ -10,9 +10,10 @@ from anndata import AnnData
 from scipy import sparse
 
 from harness.methods.declare import simulator
-from harness.methods.models.conditions import occupied_cells
+from harness.methods.models.conditions import cells_of
 from harness.methods.models.kinetics import N_FACTORS, Population, Setting
 from harness.methods.models.sampling import draw_in_blocks
+from harness.methods.models.training import nonempty_cells
 from harness.methods.phases import phase
 from harness.numerics.features import gene_moments
 from harness.numerics.matrices import Matrix
@@ -67,7 +68,7 @@ class SymSim:
         self.search_cells = search_cells
 
     def fit(self, train: AnnData, rng: np.random.Generator) -> None:
-        counts = occupied_cells(train, 2)
+        counts = nonempty_cells(train.X)
         self.n_genes = counts.shape[1]
         self.detected = np.flatnonzero(counts.getnnz(axis=0))
         sample = counts[rng.permutation(counts.shape[0])[: self.search_cells]][:, self.detected]
@@ -92,7 +93,7 @@ class SymSim:
         offsets = rng.standard_normal((len(cells_per_label), N_FACTORS))
         with phase("fit"):
             self.fit(train, rng)
-            types = [occupied_cells(train, 1, label) for label in cells_per_label]
+            types = [cells_of(train, label, 1) for label in cells_per_label]
             types = [
                 cells[rng.permutation(cells.shape[0])[:_CONTRAST_CELLS]][:, self.detected] for cells in types
             ]

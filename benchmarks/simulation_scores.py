@@ -1,0 +1,81 @@
+"""Time `score_simulation` beside the same scores in R: in process, as a whole command, and in memory.
+
+    python benchmarks/simulation_scores.py BASELINE.R [--dataset mixology_5cl]
+
+All cells of the dataset are scored against a SPARSim simulation of the same size. The R script takes two
+Matrix Market files and their labels. The in-process ratio leaves R's start-up and reading out too.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from scipy.io import mmwrite
+
+import harness
+from harness.data.catalogue import load
+
+# A child's peak includes that of the process that forked it, so a small one starts each command.
+MEASURE = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
+
+
+def run(*command: str | Path) -> tuple[dict, float, float]:
+    """Return a command's JSON, its wall seconds and its peak MiB."""
+    done = subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True, text=True, check=True)
+    *output, cost = done.stdout.splitlines()
+    seconds, mib = map(float, cost.split())
+    return json.loads("".join(output)), seconds, mib
+
+
+def main() -> None:
+    """Print both sides' times and memory, and their ratios."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("baseline", type=Path, help="the R script")
+    parser.add_argument("--dataset", default="mixology_5cl")
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+
+    real = load(options.dataset, curated=False)
+    simulated = harness.simulate("sparsim", real)
+    harness.score_simulation(real, simulated)  # compiles the kernels
+    times = []
+    for _ in range(options.repeats):
+        start = time.perf_counter()
+        harness.score_simulation(real, simulated)
+        times.append(time.perf_counter() - start)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for side, data in (("real", real), ("sim", simulated)):
+            data.write_h5ad(folder / f"{side}.h5ad")
+            mmwrite(folder / f"{side}.mtx", data.X.T.astype(int))
+        (folder / "labels").write_text("\n".join([*real.obs["cell_type"], *simulated.obs["cell_type"], ""]))
+        command = [Path(sys.executable).with_name("scharness"), "score-simulation", "--json"]
+        runs = [run(*command, folder / "real.h5ad", folder / "sim.h5ad")[1:] for _ in range(options.repeats)]
+        r, r_seconds, r_mib = run("Rscript", options.baseline, *(folder / f for f in ("real.mtx", "sim.mtx", "labels")))
+
+    seconds, mib = sorted(runs)[len(runs) // 2]
+    r_scoring = r["cpu_seconds"]["eval_parameter_total"] + r["cpu_seconds"].get("eval_signal_total", 0)
+    print(f"{options.dataset}: {real.n_obs:,} cells × {real.n_vars:,} genes, on {os.cpu_count()} cores")
+    print(f"{'':20}{'scharness':>10}{'R':>10}{'ratio':>8}")
+    for row, ours, theirs in (
+        ("in process, s", sorted(times)[len(times) // 2], r_scoring),
+        ("whole command, s", seconds, r_seconds),
+        ("peak memory, MiB", mib, r_mib),
+    ):
+        print(f"{row:20}{ours:10.2f}{theirs:10.2f}{theirs / ours:8.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+# Fails when mysim is worse than baseline.json. Make that file, and commit it:
+#   scharness run -k mysim --sc-import sc_methods.py --sc-save-baseline baseline.json
+name: scharness
+on: [push, pull_request]
+permissions:
+  contents: read
+env:
+  # Where pip finds scharness: git+https://ADDRESS@COMMIT, or a wheel in this repository.
+  SCHARNESS_SOURCE: SOURCE_HERE
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install
+        run: |
+          pip install "${SCHARNESS_SOURCE:?set it at the top of this workflow}"
+          if [ -f pyproject.toml ] || [ -f setup.py ]; then pip install .; fi
+      - name: Compare with the baseline
+        run: scharness run -k mysim --sc-import sc_methods.py --sc-baseline baseline.json
+      - name: Show the ranking
+        if: always() && hashFiles('reports/results/ranking.md') != ''
+        run: cat reports/results/ranking.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: scharness-report
+          path: reports/results
