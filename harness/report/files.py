@@ -1,16 +1,58 @@
 """Writes the reports of a run."""
 
+import hashlib
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
+from harness.report.html.blocks import figures_in
+from harness.report.html.page import page, sections
 from harness.report.markdown import markdown
 from harness.results.files import write_atomically
 from harness.results.results import Results, tidy
 
+# Lists the last report's files with their checksums, in the format of `sha256sum`.
+MANIFEST = ".scharness-files"
+
 
 def write_reports(results: Results, out: Path) -> None:
-    """Write the rankings as CSV and Markdown, a row per case, and a table per study."""
+    """Write the page, its figures, the Markdown and the CSV tables, in place of an earlier report's."""
+    content = sections(results)
+    texts = {
+        **{f"{name}.csv": _csv(table) for name, table in _tables(results).items()},
+        "ranking.md": markdown(results),
+        "report.html": page(results, content),
+        **{figure.file: figure.standalone() for figure in figures_in(content)},
+    }
+    files = {name: text.encode(errors="replace") for name, text in texts.items()}
+    _remove_stale(out, files)
+    # The manifest comes first, so that it also lists what an interrupted run leaves behind.
+    write_atomically(out / MANIFEST, "".join(f"{_checksum(data)}  {name}\n" for name, data in files.items()))
+    for name, data in files.items():
+        write_atomically(out / name, data)
+
+
+def _remove_stale(out: Path, wanted: Container[str]) -> None:
+    """Remove what the last report wrote and this one does not, unless somebody has changed it since."""
+    if not (out / MANIFEST).is_file():
+        return
+    listed = {line[66:]: line[:64] for line in (out / MANIFEST).read_text(errors="replace").splitlines()}
+    for path in (*out.glob("*.csv"), *out.glob("figures/*.svg")):
+        name = path.relative_to(out).as_posix()
+        if name in listed and name not in wanted:
+            # Another run into the same folder may be removing it too.
+            with suppress(FileNotFoundError):
+                if _checksum(path.read_bytes()) == listed[name]:
+                    path.unlink()
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _tables(results: Results) -> dict[str, pd.DataFrame]:
     rankings = [ranking.table for ranking in results.rankings]
     tables = {
         "ranking": pd.concat(rankings, ignore_index=True)
@@ -28,8 +70,8 @@ def write_reports(results: Results, out: Path) -> None:
             table = table.assign(implementation=[marks[method, suite] for method in table["method"]])
         if name == "scenarios":
             table = table.assign(stand_in=table["scenario"].map(stand_ins))
-        write_atomically(out / f"{name}.csv", _csv(table))
-    write_atomically(out / "ranking.md", markdown(results))
+        tables[name] = table
+    return tables
 
 
 def _csv(table: pd.DataFrame) -> str:

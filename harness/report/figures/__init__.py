@@ -1,0 +1,1 @@
+"""Figures as SVG. They are written directly, since importing a plotting library alone takes a second."""

@@ -1,0 +1,67 @@
+"""What has to stand beside a name or a number, so that it is not taken for more than it is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from harness.results.record import Record
+
+DAGGER = "†"
+DAGGER_NOTE = f"{DAGGER}\u00a0Reimplementation, in whole or in part: do not quote it as the original."
+
+
+def labels(records: Iterable[Record]) -> dict[str, str]:
+    """Return each method's name with its mark."""
+    return {method: label(record) for method, record in {r.method: r for r in records}.items()}
+
+
+def label(record: Record) -> str:
+    """Return the name of a record's method with its mark."""
+    if record.is_control:
+        return f"{record.method} (control)"
+    parts = {record.implementation, *record.about_method.get("parts", {}).values()}
+    return record.method + f"\u00a0{DAGGER}" * ("reimplementation" in parts)
+
+
+def data_label(record: Record, name: str | None = None) -> str:
+    """Return the name of a record's dataset, or another `name` for its data, with its mark."""
+    about = record.about_data
+    mark = " (stand-in)" if about.get("stand_in") else " (synthetic)" if about.get("synthetic") else ""
+    name = name or record.dataset
+    return name if name == "synthetic" else name + mark
+
+
+def caveats(records: Sequence[Record], *, names_methods: bool = True) -> list[str]:
+    """Return the notes that belong under anything made from these records."""
+    on_methods = DAGGER_NOTE if names_methods else "Reimplementations are among the methods."
+    notes = [on_methods] * any(name.endswith(DAGGER) for name in labels(records).values())
+    stand_ins = {(r.dataset, original) for r in records if (original := r.about_data.get("stand_in"))}
+    notes += [f"{dataset} is a stand-in for {original}." for dataset, original in sorted(stand_ins)]
+    if synthetic := sorted({record.dataset for record in records if record.about_data.get("synthetic")}):
+        named = ", ".join(name for name in synthetic if name != "synthetic")
+        notes.append(f"The dataset {named} is synthetic." if named else "The timed cells are synthetic.")
+    timings = {r.fingerprints.get("timing", "") for r in records if r.study == "scalability"}
+    if any(r.concurrent for r in records if r.study == "scalability") or "beside" in "".join(timings):
+        notes.append("Timings were taken beside other work: do not quote them.")
+    return notes
+
+
+def failure(runs: Sequence[Record]) -> str:
+    """Return how one method's runs of a case failed, or nothing if none did."""
+    failed = [run for run in runs if run.failed]
+    if not failed:
+        return ""
+    status = failed[0].status.replace("_", " ")
+    return status if len(failed) == len(runs) else f"{status} in {len(failed)} of {len(runs)}"
+
+
+def grouped(records: Iterable[Record], field: str) -> dict[str, list[Record]]:
+    """Return the records under each value of a field."""
+    groups = defaultdict(list)
+    for record in records:
+        groups[getattr(record, field)].append(record)
+    return dict(sorted(groups.items()))
+
+
+def counted(number: int, noun: str) -> str:
+    """Return such as ``1 case`` or ``2 cases``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,105 @@
+"""Mixing against biology, over all scenarios."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import pandas as pd
+
+from harness.metrics.declared import METRICS
+from harness.report.figures.axes import Plane
+from harness.report.figures.canvas import BLUE, GREY, INK, MUTED, VERMILION, shorten, text_width
+from harness.report.figures.criteria import scored_criteria
+from harness.report.figures.figure import Figure, key
+from harness.report.figures.marks import caveats, labels
+from harness.results.ranking import Ranking
+
+Box = tuple[float, float, float, float]
+
+_DIRECTIONS = (0, 180, -30, 30, -150, 150, -60, 60, -120, 120, -85, 85, -95, 95)
+_KINDS = {
+    "never merged cell types": ("circle", BLUE),
+    "merged some (in this many scenarios)": ("square", VERMILION),
+    "failed cases count as the worst": ("cross", INK),
+    "control": ("diamond", GREY),
+}
+
+
+def mixing_against_biology(ranking: Ranking) -> Figure:
+    """Draw each procedure at its mean mixing and mean biology score. There is no panel without both."""
+    table, names = ranking.table, labels(ranking.records)
+    scored = table.dropna(subset=scored_criteria(ranking), how="all")
+    shared = {
+        aspect: [
+            n for n in scored_criteria(ranking) if METRICS[n].aspect == aspect and scored[n].notna().all()
+        ]
+        for aspect in ("mixing", "biology")
+    }
+    name, title = "denoising-mixing-against-biology", "Mixing against biology"
+    if not all(shared.values()):
+        return Figure(name, title, [], [], [])
+    xs, ys = (scored[columns].mean(axis=1).tolist() for columns in shared.values())
+    size = (900, 520) if len(scored) > 10 else (420, 300)
+    plane = Plane(xs, ys, ("mean mixing score", "Mean biology score"), size, margin=90)
+    points = [(plane.x(x), plane.y(y)) for x, y in zip(xs, ys, strict=True)]
+    taken: list[Box] = [(x - 5, y - 5, x + 5, y + 5) for x, y in points]
+    rows = scored.to_dict("records")
+    for row, (x, y) in zip(rows, points, strict=True):
+        merges = f" ({row['merges']:.0f})" if row["merges"] > 0 else ""
+        _name_point(plane, x, y, shorten(names[row["method"]], 190) + merges, taken)
+    for row, (x, y) in zip(rows, points, strict=True):
+        plane.marker(x, y, *_KINDS[_kind(row)], names[row["method"]])
+    notes = [
+        f"Up and to the right is better. Means over scenarios of {', '.join(shared['mixing'])}, and of "
+        f"{', '.join(shared['biology'])}. The ranking is made of places within scenarios, so it can differ.",
+        *caveats(ranking.records),
+    ]
+    legend = [key(kind, *style) for kind, style in _KINDS.items() if kind in map(_kind, rows)]
+    return Figure(name, title, [plane], legend, notes)
+
+
+def _kind(row: dict) -> str:
+    clean, merged, failed, control = _KINDS
+    if row["ok"] < row["cases"]:
+        return failed
+    if row["implementation"] == "control":
+        return control
+    return merged if pd.notna(row["merges"]) and row["merges"] > 0 else clean
+
+
+def _name_point(plane: Plane, x: float, y: float, text: str, taken: list[Box]) -> None:
+    """Write a name in the nearest free spot, with a line to its point."""
+    width = text_width(text) * 11 / 12
+    for tidy, (spot_x, spot_y) in _spots(x, y):
+        left = spot_x if spot_x >= x else spot_x - width
+        box = (left, spot_y - 7, left + width, spot_y + 7)
+        inside = plane.x.start < box[0] and box[2] < plane.width and plane.y.end < spot_y < plane.y.start - 7
+        if inside and not _hits(box, taken):
+            leader = _along(x, y, spot_x, spot_y)
+            if tidy and any(_hits(step, taken) for step in leader):
+                continue
+            taken += [box, *leader]
+            plane.line(x, y, spot_x, spot_y, GREY, stroke_width=0.7)
+            anchor, inset = ("start", 1) if spot_x >= x else ("end", -1)
+            plane.text(
+                spot_x + inset, spot_y, text, anchor, fill=MUTED if "(control)" in text else INK, font_size=11
+            )
+            return
+
+
+def _spots(x: float, y: float) -> Iterator[tuple[bool, tuple[float, float]]]:
+    """Yield spots by distance: first to be reached without crossing anything, then in any way."""
+    for tidy, reach in ((True, 180), (False, 600)):
+        for distance, angle in product(range(8, reach, 10), map(math.radians, _DIRECTIONS)):
+            yield tidy, (x + distance * math.cos(angle), y + distance * math.sin(angle))
+
+
+def _along(x: float, y: float, end_x: float, end_y: float) -> list[Box]:
+    """Return points on a line, leaving out its start, which lies among the markers."""
+    length = math.dist((x, y), (end_x, end_y))
+    shares = (distance / length for distance in range(14, int(length), 7))
+    return [(x + share * (end_x - x), y + share * (end_y - y)) * 2 for share in shares]
+
+
+def _hits(box: Box, others: list[Box]) -> bool:
+    return any(box[0] < b[2] and b[0] < box[2] and box[1] < b[3] and b[1] < box[3] for b in others)

@@ -1,0 +1,95 @@
+"""The page's section on normalisation and batch correction."""
+
+from harness.metrics.declared import METRICS
+from harness.report.figures.criteria import scored_criteria
+from harness.report.figures.embeddings import before_and_after, panel_title, pictures
+from harness.report.figures.marks import caveats, data_label, labels
+from harness.report.figures.outcomes import UNADJUSTED, Scenario, Situation, records_of, scenarios, situations
+from harness.report.figures.procedures import circles, guideline, remark, scenario_place
+from harness.report.figures.trade_off import mixing_against_biology
+from harness.report.html.blocks import Embeddings, Group, Section, Table, headed
+from harness.report.html.leaderboard import ranking_group
+from harness.report.wording import TITLES
+from harness.results.ranking import Ranking
+
+_MOST_NAMED = 3
+# A coordinate from 0 to 99 is packed as the letter with this code point added; pickers.js unpacks it.
+_FIRST_LETTER = 192
+
+
+def section(ranking: Ranking) -> Section:
+    """Return the guideline, the ranking, mixing against biology, and each scenario."""
+    outcomes = scenarios(ranking)
+    kinds = situations(outcomes)
+    meanings = [[name, METRICS[name].aspect, METRICS[name].meaning] for name in scored_criteria(ranking)]
+    glossary = Table("scores", ["Score", "Aspect", "Meaning"], meanings, prose=["Meaning"])
+    parts = [
+        ranking_group(ranking),
+        Group(
+            "Which procedure suits which situation",
+            [_advice(ranking, kinds), guideline(ranking, kinds)] if kinds else [],
+        ),
+        headed(mixing_against_biology(ranking)),
+        Group(
+            "Each scenario",
+            [
+                Group("Scenario", [_pane(one) for one in outcomes], "picker"),
+                Group("What the scores mean", [glossary], "folded"),
+            ],
+        ),
+    ]
+    return Section("denoising", TITLES["denoising"], parts)
+
+
+def _advice(ranking: Ranking, kinds: list[Situation]) -> Table:
+    names, rows = labels(ranking.records), []
+    for one in kinds:
+        use = [names[m] + " (at a cost)" * (one.verdicts[m] == "costs") for m in one.suitable[:_MOST_NAMED]]
+        verdicts = list(one.verdicts.values())
+        counts = [len(one.scenarios), len(one.suitable), verdicts.count("merges"), verdicts.count("failed")]
+        rows.append([one.name.capitalize(), one.effect, ", ".join(use) or UNADJUSTED, *map(str, counts)])
+    columns = ["Situation", "Batch effect", "Use", "Scenarios", "Suitable", "Merge types", "Fail"]
+    notes = [
+        "A procedure is suitable if it helps, merges no cell types, never fails, and is placed ahead of "
+        "unadjusted data; the best placed are named, and the last three columns count procedures. “At a cost” "
+        "means that the biology scores fell. Where none is suitable, leave the data unadjusted. Each row rests "
+        "on few scenarios and has no interval.",
+        *caveats(ranking.records),
+    ]
+    return Table("guideline", columns, rows, columns[3:], ["Use"], notes)
+
+
+def _pane(scenario: Scenario) -> Group:
+    first = records_of(scenario)[0]
+    about = first.about_data
+    size = f"{about['cells']:,} cells and {about['genes']:,} genes. " if "genes" in about else ""
+    story = f"{about.get('description', first.scenario)}. {size}Batch effect: {about.get('batch_effect', 'unknown')}."
+    if declined := {run.reason for run in records_of(scenario) if run.ruled_out and run.reason}:
+        story += f" Not scored: {'; '.join(sorted(declined))}"
+    options = [
+        (
+            panel_title(scenario, method),
+            "".join(chr(_FIRST_LETTER + step) for step in picture["x"] + picture["y"]),
+        )
+        for method, picture in pictures(scenario).items()
+        if method != UNADJUSTED
+    ]
+    figures = Group(
+        "", [circles(scenario), Embeddings([before_and_after(scenario)], options)], "side-by-side"
+    )
+    numbers = Group("The numbers", [_scores(scenario)], "folded")
+    return Group(data_label(first, first.scenario), [story[0].upper() + story[1:], figures, numbers])
+
+
+def _scores(scenario: Scenario) -> Table:
+    scored = [name for name in METRICS if any(name in outcome.scores for outcome in scenario.values())]
+    rows = [
+        [
+            scenario_place(outcome),
+            outcome.label,
+            *(f"{outcome.scores[name]:.3f}" if name in outcome.scores else "–" for name in scored),
+            remark(outcome),
+        ]
+        for outcome in scenario.values()
+    ]
+    return Table("procedures", ["Place", "Method", *scored, "Remark"], rows, ["Place", *scored], ["Remark"])

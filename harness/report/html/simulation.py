@@ -1,0 +1,69 @@
+"""The page's section on simulators."""
+
+from harness.metrics.declared import PROPERTIES, SIGNALS
+from harness.report.figures.criteria import difficulty, dot_matrix, scored_criteria
+from harness.report.figures.distributions import distributions, signal_shares
+from harness.report.figures.marks import grouped, label
+from harness.report.html.blocks import Group, Section, Table, headed
+from harness.report.html.leaderboard import ranking_group
+from harness.report.html.paper_ranking import paper_ranking
+from harness.report.wording import TITLES
+from harness.results.ranking import Ranking
+from harness.results.record import Record
+
+
+def section(ranking: Ranking, records: list[Record]) -> Section:
+    """Return the ranking, the criteria, each dataset's distributions, and what each simulator can do."""
+    own = [record for record in records if record.suite == "simulation"]
+    meanings = [[metric.name, metric.aspect, metric.meaning] for metric in (*PROPERTIES, *SIGNALS)]
+    glossary = Table(
+        "criteria", ["Criterion", "Aspect", "What is compared"], meanings, prose=["What is compared"]
+    )
+    is_scored = bool(scored_criteria(ranking))
+    folded = [
+        *([Group("What the criteria mean", [glossary], "folded")] if is_scored else []),
+        Group("Ranked as in the SimBench paper", [paper_ranking(ranking)], "folded"),
+    ]
+    parts = [
+        ranking_group(ranking),
+        headed(dot_matrix(ranking), *folded),
+        *([headed(difficulty(ranking))] if is_scored else []),
+        Group("Real against simulated", [_datasets(own, list(ranking.table["method"]))]),
+        Group("What each simulator can do", [_abilities(own)]),
+    ]
+    return Section("simulation", TITLES["simulation"], parts)
+
+
+def _datasets(records: list[Record], order: list[str]) -> Group:
+    drawers = {"properties": distributions, "signals": signal_shares}
+    panes = []
+    for dataset, own in grouped((r for r in records if r.status != "unavailable"), "dataset").items():
+        studies = grouped(own, "study")
+        panes.append(Group(dataset, [draw(studies[s], order) for s, draw in drawers.items() if s in studies]))
+    return Group("Dataset", panes, "picker")
+
+
+def _abilities(records: list[Record]) -> Table:
+    answers = {True: "yes", False: "no", None: "–"}
+    rows = [
+        [
+            label(own[0]),
+            about.get("output", "–"),
+            answers[about.get("keeps_genes")],
+            "its own model"
+            if about.get("makes_groups")
+            else "joined types"
+            if about.get("keeps_genes")
+            else "no",
+            own[0].implementation,
+            about.get("summary", ""),
+        ]
+        for own in sorted(grouped(records, "method").values(), key=lambda own: own[0].is_control)
+        for about in [own[0].about_method]
+    ]
+    columns = ["Method", "Returns", "Keeps genes", "Two groups", "Implementation", "Model"]
+    notes = [
+        "A simulator keeps genes if each simulated gene stands for one real gene. The signals need two groups "
+        "of cells: from the simulator's own model of them, or by joining separately simulated cell types."
+    ]
+    return Table("simulators", columns, rows, prose=["Model"], notes=notes)
