@@ -72,9 +72,8 @@ def main() -> None:
         )
         print(f"scharness report on {arguments.records:,} records: {time.perf_counter() - start:.1f} s")
         sizes = {path: path.stat().st_size / 1e6 for path in out.rglob("*.*")}
-        print(
-            f"report.html: {sizes[out / 'report.html']:.1f} MB; all {len(sizes)} files: {sum(sizes.values()):.1f} MB"
-        )
+        print(f"report.html: {sizes[out / 'report.html']:.1f} MB")
+        print(f"all {len(sizes)} files: {sum(sizes.values()):.1f} MB")
         print(f"opening: {seconds_to_open(out / 'report.html'):.2f} s")
 
         for record in records:

@@ -54,12 +54,13 @@ def _checksum(data: bytes) -> str:
 
 def _tables(results: Results) -> dict[str, pd.DataFrame]:
     rankings = [ranking.table for ranking in results.rankings]
+    scenarios = [ranking.scenarios for ranking in results.rankings if ranking.scenarios is not None]
     tables = {
         "ranking": pd.concat(rankings, ignore_index=True)
         if rankings
         else pd.DataFrame(columns=["suite", "method", "rank"]),
         "cases": tidy(results.records),
-        **{"scenarios": ranking.scenarios for ranking in results.rankings if ranking.scenarios is not None},
+        **({"scenarios": scenarios[0]} if scenarios else {}),
         **results.studies,
     }
     marks = {(r.method, r.suite): r.implementation for r in results.records}

@@ -35,7 +35,10 @@ def caveats(records: Sequence[Record], *, names_methods: bool = True) -> list[st
     on_methods = DAGGER_NOTE if names_methods else "Reimplementations are among the methods."
     notes = [on_methods] * any(name.endswith(DAGGER) for name in labels(records).values())
     stand_ins = {(r.dataset, original) for r in records if (original := r.about_data.get("stand_in"))}
-    notes += [f"{dataset} is a stand-in for {original}." for dataset, original in sorted(stand_ins)]
+    if len(stand_ins) == 1:
+        notes.append("{} is a stand-in for {}.".format(*stand_ins.pop()))
+    elif stand_ins:
+        notes.append(f"Stand-ins for the paper's data: {', '.join(sorted({name for name, _ in stand_ins}))}.")
     if synthetic := sorted({record.dataset for record in records if record.about_data.get("synthetic")}):
         named = ", ".join(name for name in synthetic if name != "synthetic")
         notes.append(f"The dataset {named} is synthetic." if named else "The timed cells are synthetic.")

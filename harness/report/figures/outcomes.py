@@ -138,7 +138,7 @@ class Situation:
 
     @property
     def suitable(self) -> list[str]:
-        """The procedures that help, merge nothing, and are placed ahead of unadjusted data."""
+        """The procedures that mix better, merge nothing, and are placed ahead of unadjusted data."""
         return [
             method
             for method, verdict in self.verdicts.items()
@@ -179,9 +179,7 @@ def _verdicts(among: list[Scenario]) -> dict[str, Verdict]:
         mixing, biology = (fmean(changes[method, aspect] or [0]) for aspect in ("mixing", "biology"))
         if mixing > NOTICEABLE:
             return "costs" if biology < -NOTICEABLE else "helps"
-        if min(mixing, biology) < -NOTICEABLE:
-            return "harms"
-        return "helps" if biology > NOTICEABLE else "idle"
+        return "harms" if min(mixing, biology) < -NOTICEABLE else "idle"
 
     by_place = sorted(outcomes, key=lambda method: (fmean(o.place for o in outcomes[method]), method))
     return {method: verdict(method) for method in by_place}

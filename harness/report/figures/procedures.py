@@ -20,9 +20,9 @@ _COLUMN, _REMARK = 30, 200
 
 # For each verdict: its meaning, shape, colour, and whether it is hollow.
 _VERDICTS: dict[Verdict, tuple[str, str, str, bool]] = {
-    "helps": ("helps", "circle", BLUE, False),
-    "costs": ("mixes batches at a cost to biology", "circle", BLUE, True),
-    "idle": ("changes little", "diamond", GREY, True),
+    "helps": ("mixes batches and keeps biology", "circle", BLUE, False),
+    "costs": ("mixes at a cost to biology", "circle", BLUE, True),
+    "idle": ("mixes no better", "diamond", GREY, True),
     "harms": ("worsens mixing or biology", "down", ORANGE, False),
     "merges": ("merges cell types", "square", VERMILION, False),
     "failed": ("failed", "cross", INK, False),

@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-import pandas as pd
-
 from harness.metrics.declared import METRICS
 from harness.report.figures.axes import Plane
-from harness.report.figures.canvas import BLUE, GREY, INK, MUTED, VERMILION, shorten, text_width
+from harness.report.figures.canvas import BLUE, GREY, INK, MUTED, ORANGE, VERMILION, shorten, text_width
 from harness.report.figures.criteria import scored_criteria
 from harness.report.figures.figure import Figure, key
 from harness.report.figures.marks import caveats, labels
@@ -17,9 +15,11 @@ from harness.results.ranking import Ranking
 Box = tuple[float, float, float, float]
 
 _DIRECTIONS = (0, 180, -30, 30, -150, 150, -60, 60, -120, 120, -85, 85, -95, 95)
+_FEW = 10
 _KINDS = {
     "never merged cell types": ("circle", BLUE),
-    "merged some (in this many scenarios)": ("square", VERMILION),
+    "merged types in up to a fifth of the scenarios": ("triangle", ORANGE),
+    "merged types in more": ("square", VERMILION),
     "failed cases count as the worst": ("cross", INK),
     "control": ("diamond", GREY),
 }
@@ -38,33 +38,43 @@ def mixing_against_biology(ranking: Ranking) -> Figure:
     name, title = "denoising-mixing-against-biology", "Mixing against biology"
     if not all(shared.values()):
         return Figure(name, title, [], [], [])
-    xs, ys = (scored[columns].mean(axis=1).tolist() for columns in shared.values())
-    size = (900, 520) if len(scored) > 10 else (420, 300)
+    scored = scored.assign(**{aspect: scored[columns].mean(axis=1) for aspect, columns in shared.items()})
+    # Noise lies so far below a large field that it would squeeze the rest into a line.
+    apart = scored[(scored["method"] == "noise") & (len(scored) > _FEW)]
+    scored = scored.drop(apart.index)
+    xs, ys = scored["mixing"].tolist(), scored["biology"].tolist()
+    size = (900, 520) if len(scored) >= _FEW else (420, 300)
     plane = Plane(xs, ys, ("mean mixing score", "Mean biology score"), size, margin=90)
     points = [(plane.x(x), plane.y(y)) for x, y in zip(xs, ys, strict=True)]
     taken: list[Box] = [(x - 5, y - 5, x + 5, y + 5) for x, y in points]
     rows = scored.to_dict("records")
+    kinds = [_kind(row, len({record.scenario for record in ranking.records})) for row in rows]
     for row, (x, y) in zip(rows, points, strict=True):
         merges = f" ({row['merges']:.0f})" if row["merges"] > 0 else ""
         _name_point(plane, x, y, shorten(names[row["method"]], 190) + merges, taken)
-    for row, (x, y) in zip(rows, points, strict=True):
-        plane.marker(x, y, *_KINDS[_kind(row)], names[row["method"]])
+    for row, kind, (x, y) in zip(rows, kinds, points, strict=True):
+        plane.marker(x, y, *_KINDS[kind], names[row["method"]])
     notes = [
         f"Up and to the right is better. Means over scenarios of {', '.join(shared['mixing'])}, and of "
         f"{', '.join(shared['biology'])}. The ranking is made of places within scenarios, so it can differ.",
+        "In brackets is the number of scenarios with a merge.",
+        *(
+            f"The control noise is not drawn: it has mixing {r.mixing:.2f} and biology {r.biology:.2f}."
+            for r in apart.itertuples()
+        ),
         *caveats(ranking.records),
     ]
-    legend = [key(kind, *style) for kind, style in _KINDS.items() if kind in map(_kind, rows)]
+    legend = [key(kind, *style) for kind, style in _KINDS.items() if kind in kinds]
     return Figure(name, title, [plane], legend, notes)
 
 
-def _kind(row: dict) -> str:
-    clean, merged, failed, control = _KINDS
+def _kind(row: dict, scenarios: int) -> str:
+    clean, seldom, often, failed, control = _KINDS
     if row["ok"] < row["cases"]:
         return failed
     if row["implementation"] == "control":
         return control
-    return merged if pd.notna(row["merges"]) and row["merges"] > 0 else clean
+    return often if row["merges"] > scenarios / 5 else seldom if row["merges"] > 0 else clean
 
 
 def _name_point(plane: Plane, x: float, y: float, text: str, taken: list[Box]) -> None:

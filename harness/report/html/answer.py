@@ -156,7 +156,7 @@ def _procedures(ranking: Ranking) -> list[Pick]:
 
     picks = [_overall(ranking, ahead, "Overall")]
     if pd.notna(lead := leads[ahead.index[0]]):
-        picks[0].reason += f" It is {lead:.1f} places ahead of unadjusted data."
+        picks[0].reason += f" It is {lead:.1f} places ahead of unadjusted data, on average."
     picks[0].reason += faults(ahead[ahead["rank"] == ahead["rank"].min()])
     if len(contenders) > 1:
         has_genes = {

@@ -13,7 +13,8 @@ def section(records: list[Record]) -> Section:
     if not compared:
         return Section("baseline", "Baseline")
     worse = sum(bool(gate["worse"]) for _, gate in compared)
-    summary = f"{worse or 'None'} of {counted(len(compared), 'compared case')} fell short of the baseline or a floor."
+    cases = counted(len(compared), "compared case")
+    summary = f"{worse or 'None'} of {cases} fell short of the baseline or a floor."
     gated = {(record.suite, record.method) for record, _ in compared}
     if lost := sum(r.failed and (r.suite, r.method) in gated for r in records):
         summary += f" The same methods failed {counted(lost, 'case')}, which left nothing to compare."
@@ -24,9 +25,7 @@ def section(records: list[Record]) -> Section:
         for sentence in gate.get(verdict, ())
     ]
     columns = ["Verdict", "Method", "Dataset", "Scenario", "Seed", "What moved"]
-    notes = [
-        "Listed is what moved further than seeds explain. “Changed” is neither nearer to its ideal nor further."
-    ]
+    notes = ["These moved further than seeds explain. “Changed” is neither nearer to its ideal nor further."]
     moves = Table("changes", columns, rows, ["Seed"], ["What moved"], notes)
     return Section(
         "baseline", "Baseline", [summary, moves if rows else "Nothing moved further than seeds explain."]

@@ -16,9 +16,10 @@ def section(results: Results) -> Section:
     skipped = [record for record in records if record.status != "ok" and not record.failed]
     scored = len(records) - len(failed) - len(skipped)
     summary = (
-        f"Of {counted(len(records), 'case')}, {scored:,} gave a result, {len(failed):,} failed or declined, and "
-        f"{len(skipped):,} were skipped. A failed or declined case counts as the worst score. A skipped one was "
-        "unavailable, or ruled out by the data or the method's declaration, and is not counted."
+        f"Of {counted(len(records), 'case')}, {scored:,} gave a result, {len(failed):,} failed or "
+        f"declined, and {len(skipped):,} were skipped. A failed or declined case counts as the worst score. "
+        "A skipped one was unavailable, "
+        "or ruled out by the data or the method's declaration, and is not counted."
     )
     if scored == len(records):
         summary = f"Every case gave a result ({scored:,} of {scored:,})." if records else ""

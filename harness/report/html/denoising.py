@@ -50,10 +50,10 @@ def _advice(ranking: Ranking, kinds: list[Situation]) -> Table:
         rows.append([one.name.capitalize(), one.effect, ", ".join(use) or UNADJUSTED, *map(str, counts)])
     columns = ["Situation", "Batch effect", "Use", "Scenarios", "Suitable", "Merge types", "Fail"]
     notes = [
-        "A procedure is suitable if it helps, merges no cell types, never fails, and is placed ahead of "
-        "unadjusted data; the best placed are named, and the last three columns count procedures. “At a cost” "
-        "means that the biology scores fell. Where none is suitable, leave the data unadjusted. Each row rests "
-        "on few scenarios and has no interval.",
+        "A procedure is suitable if it mixes the batches better, merges no cell types, never fails, and is "
+        "placed ahead of unadjusted data. The best placed are named, or unadjusted where none is suitable. "
+        "“At a cost” means that the biology scores fell. The last three columns count procedures. Each row "
+        "rests on few scenarios and has no interval.",
         *caveats(ranking.records),
     ]
     return Table("guideline", columns, rows, columns[3:], ["Use"], notes)
@@ -63,7 +63,8 @@ def _pane(scenario: Scenario) -> Group:
     first = records_of(scenario)[0]
     about = first.about_data
     size = f"{about['cells']:,} cells and {about['genes']:,} genes. " if "genes" in about else ""
-    story = f"{about.get('description', first.scenario)}. {size}Batch effect: {about.get('batch_effect', 'unknown')}."
+    effect = about.get("batch_effect", "unknown")
+    story = f"{about.get('description', first.scenario)}. {size}Batch effect: {effect}."
     if declined := {run.reason for run in records_of(scenario) if run.ruled_out and run.reason}:
         story += f" Not scored: {'; '.join(sorted(declined))}"
     options = [
@@ -78,7 +79,7 @@ def _pane(scenario: Scenario) -> Group:
         "", [circles(scenario), Embeddings([before_and_after(scenario)], options)], "side-by-side"
     )
     numbers = Group("The numbers", [_scores(scenario)], "folded")
-    return Group(data_label(first, first.scenario), [story[0].upper() + story[1:], figures, numbers])
+    return Group(data_label(first, first.scenario), [story, figures, numbers])
 
 
 def _scores(scenario: Scenario) -> Table:

@@ -63,7 +63,7 @@ def _abilities(records: list[Record]) -> Table:
     ]
     columns = ["Method", "Returns", "Keeps genes", "Two groups", "Implementation", "Model"]
     notes = [
-        "A simulator keeps genes if each simulated gene stands for one real gene. The signals need two groups "
-        "of cells: from the simulator's own model of them, or by joining separately simulated cell types."
+        "A simulator keeps genes if each simulated gene stands for one real gene. The signals need two "
+        "groups of cells: from the simulator's own model, or by joining separately simulated cell types."
     ]
     return Table("simulators", columns, rows, prose=["Model"], notes=notes)

@@ -1,0 +1,130 @@
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from harness.results.results import Results
+
+pytestmark = pytest.mark.browser
+
+# Returns what sticks out of the window or of its picture, and the texts of a picture that overlap.
+LAYOUT_FAULTS = """() => {
+  document.querySelectorAll("details").forEach((fold) => (fold.open = true));
+  document.querySelectorAll(".pane").forEach((pane) => (pane.hidden = false));
+  const root = document.documentElement;
+  const faults = document.body && root.scrollWidth > root.clientWidth ? ["the page is too wide"] : [];
+  for (const svg of document.querySelectorAll("svg")) {
+    const frame = svg.getBoundingClientRect();
+    const level = [];
+    for (const shape of svg.querySelectorAll("text, circle")) {
+      const box = shape.getBoundingClientRect();
+      const beyond = Math.max(
+        frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom);
+      if (beyond > 1.5) faults.push(`cut off: ${shape.textContent}`);
+      if (shape.matches("text:not([transform])") && box.width) level.push([shape.textContent, box]);
+    }
+    level.forEach(([text, a], index) => level.slice(0, index).forEach(([other, b]) => {
+      const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+      const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+      if (across > 1 && down > 2) faults.push(`overlap: ${text} and ${other}`);
+    }));
+  }
+  return faults;
+}"""
+
+
+@pytest.mark.parametrize("kind", ["whole", "alone", "failing", "awkward"])
+def test_nothing_overlaps_or_is_cut_off(make, report, browse, kind):
+    tab = browse(report(make.run(kind)) / "report.html")
+    for width in (1280, 360):
+        tab.set_viewport_size({"width": width, "height": 800})
+        assert tab.evaluate(LAYOUT_FAULTS) == []
+
+
+def test_figure_files_are_laid_out_cleanly(make, report, browse, tmp_path):
+    figures = sorted((report(make.run("awkward")) / "figures").iterdir())
+    sheet = tmp_path / "sheet.html"
+    drawings = "".join(path.read_text().partition("?>")[2] for path in figures)
+    sheet.write_text(f'<!doctype html><meta charset="utf-8"><div style="overflow: auto">{drawings}</div>')
+    assert len(figures) > 20
+    assert browse(sheet).evaluate(LAYOUT_FAULTS) == []
+
+
+def test_a_table_sorts_and_filters(make, report, browse):
+    records = make.run("whole")
+    table = browse(report(records) / "report.html").locator('[data-name="denoising ranking"]')
+
+    def shown():
+        return [row.get_attribute("data-method") for row in table.locator("tbody tr:visible").all()]
+
+    ranking = Results.of(records).rankings[1].table.set_index("method")
+    assert shown() == list(ranking.index)
+    for ascending in (True, False):
+        table.get_by_role("button", name="Mixing rank").click()
+        ranks = ranking["mixing_rank"][shown()].round(1)
+        assert ranks.equals(ranks.sort_values(ascending=ascending, kind="stable"))
+    table.get_by_role("button", name="Method").click()
+    assert shown() == sorted(ranking.index)
+    table.get_by_role("searchbox").fill("MNN sc")
+    assert shown() == ["rescale+mnn", "scran+mnn"]
+    assert table.locator("output").inner_text() == "2 of 14 rows"
+
+
+@pytest.mark.parametrize("kind", ["whole", "failing"])
+def test_weights_in_the_page_rank_as_python_does(make, report, browse, kind):
+    records = make.run(kind)
+    twin = [replace(r, method="twin") for r in records if r.method == "ls+mnn"]
+    second_seed = [replace(r, seed=1) for r in make.run(kind) if r.scenario == "s0-balanced"]
+    records += twin + second_seed + [replace(twin[0], seed=1)]
+    tab = browse(report(records, {"signals": 2}) / "report.html")
+    stored = tab.locator(".leaderboard tbody").all_inner_texts()
+
+    for weights in (
+        {"properties": 3, "signals": 0.5, "scalability": 0, "mixing": 0.25, "biology": 2},
+        {"properties": 0, "signals": 0, "scalability": 1, "mixing": 1, "biology": 0},
+    ):
+        for aspect, weight in weights.items():
+            tab.locator(f"input[name={aspect}]").fill(str(weight))
+        for ranking in Results.of(records, weights=weights).rankings:
+            board = tab.locator(f'[data-name="{ranking.suite} ranking"]')
+            means = board.locator("tbody tr:not(.control)").evaluate_all(
+                "rows => rows.map((row) => [row.dataset.method, Number(row.querySelector('.mean').title)])"
+            )
+            shown = pd.Series(dict(means))
+            assert shown.to_dict() == pytest.approx(
+                ranking.table.set_index("method")["mean_rank"].dropna().to_dict()
+            )
+            assert shown.round(9).is_monotonic_increasing
+            assert not board.get_by_text("95% interval").is_visible()
+    assert "--weight mixing=1 --weight biology=0" in board.locator(".reweighted-note").inner_text()
+
+    for button in tab.get_by_role("button", name="Reset").all():
+        button.click()
+    assert tab.locator(".leaderboard tbody").all_inner_texts() == stored
+
+
+def test_pickers_show_and_save_the_chosen_embedding(make, report, browse):
+    records = make.denoising(["ls+a", "ls+b", "ls+c"])
+    tab = browse(report(records) / "report.html")
+    tab.get_by_role("button", name="Next").click()
+    pane = tab.locator(".pane:visible")
+    assert "s1-severe" in pane.locator("figcaption").first.inner_text()
+
+    pane.locator("select").select_option(index=2)
+    method = pane.locator("select").input_value()
+    with tab.expect_download() as saving:
+        pane.get_by_role("button", name="Save SVG").click()
+    saved = list(ElementTree.parse(saving.value.path()).iter())
+    picture = next(r.details["picture"] for r in records if (r.method, r.scenario) == (method, "s1-severe"))
+    first_batch = "".join(f"M{x} {y}h.01" for x, y in zip(picture["x"][::2], picture["y"][::2], strict=True))
+    assert first_batch in [node.get("d") for node in saved]
+    assert [node.text for node in saved if node.get("data-title") == "after"] == [method, method]
+
+
+def test_awkward_names_are_shown_as_text(make, report, browse):
+    tab = browse(report(make.run("awkward")) / "report.html")
+    for suite in ("simulation", "denoising"):
+        shown = tab.locator(f'[data-name="{suite} ranking"] tr:not(.control) .method').all_text_contents()
+        assert sorted(name.removesuffix("†") for name in shown) == sorted(make.awkward_names)
+    assert tab.locator("img").count() == 0
