@@ -1,4 +1,7 @@
-"""Test single-cell RNA-seq methods the way pytest tests code."""
+"""Test single-cell RNA-seq methods the way pytest tests code.
+
+`scharness run` imports this package before pytest starts, hence: PYTEST_DONT_REWRITE
+"""
 
 from harness._exports import on_first_use
 

@@ -13,7 +13,7 @@ BATCH = "batch"
 EMBEDDING = "X_emb"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Method:
     """A registered simulator, normalisation or correction.
 
@@ -61,7 +61,7 @@ class Method:
     probe: Callable[[], str | None] | None = None
     only_when_named: bool = False
     slow: bool = False
-    params: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    params: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[str, ...] = ()
     summary: str = ""
     citation: str = ""

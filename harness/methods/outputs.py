@@ -86,13 +86,16 @@ def _require_shape(method: Method, values: Matrix, shape: tuple[int, int]) -> No
 
 
 def _order(method: Method, names: pd.Index | None, wanted: pd.Index, what: str) -> np.ndarray | slice:
-    # 0, 1, 2, ... is what pandas and anndata put where there are no names.
-    if (
-        names is None
-        or names.equals(wanted)
-        or names.astype(str).equals(pd.RangeIndex(len(names)).astype(str))
-    ):
+    if names is None or isinstance(names, pd.RangeIndex) or names.equals(wanted):
         return slice(None)
+    # "0", "1", "2", ... is what anndata puts where there are no names.
+    if names.equals(pd.RangeIndex(len(names)).astype(str)):
+        if not wanted.isin(names).all():
+            return slice(None)
+        raise InvalidOutput(
+            f"{method.name} returned {what} named 0, 1, 2, ..., which could be no names or the input's own, "
+            "sorted. Return a plain array in the input's order."
+        )
     if not names.is_unique or not wanted.isin(names).all():
         lost = wanted.difference(names)
         example = f"{lost[0]!r} is not among them" if len(lost) else "some are repeated"

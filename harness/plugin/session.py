@@ -20,6 +20,7 @@ from harness.methods.loading import import_methods
 from harness.plugin import selection
 from harness.plugin.case import Bench, Case, LimitReached
 from harness.plugin.options import read_options
+from harness.plugin.progress import Progress
 from harness.plugin.summary import Summary
 from harness.results.record import Record
 from harness.results.sources import RECORD_PROPERTY
@@ -65,6 +66,7 @@ class Session:
             self._bench = Bench(settings, runner, StageCache(self._stages), Gate(settings))
         if not worker:
             config.pluginmanager.register(Summary(config, settings, self._bench.gate))
+            config.pluginmanager.register(Progress(config))
 
     def _temporary_folder(self) -> str:
         folder = tempfile.mkdtemp(prefix="scharness-")

@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from harness.errors import InputError
+from harness.results.record import Record
+from harness.results.results import load_results
+
+RECORD = Record(
+    suite="simulation", study="properties", method="a", implementation="user", dataset="../é/<b>",
+    scenario="properties", seed=1, scores={"tmm": 0.1 + 0.2}, seconds={"fit": 1.0, "simulate": 2.0},
+)  # fmt: skip
+
+
+def test_a_record_stays_in_its_folder_and_reads_back_whole(tmp_path):
+    RECORD.write(tmp_path)
+    [file] = (path for path in tmp_path.rglob("*") if path.is_file())
+    assert file.parent == tmp_path / "records"
+    assert Record.from_json(file.read_bytes()) == RECORD
+    assert load_results(tmp_path)[["dataset", "tmm", "seconds"]].to_numpy().tolist() == [["../é/<b>", 0.1 + 0.2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"schema": 2}, "upgrade scharness"),
+        ({"status": "fine"}, "'status'"),
+        ({"scores": {"tmm": float("nan")}}, "'scores'"),
+        ({"scores": {"tmm": "0.5"}}, "'scores'"),
+        ({"seed": None}, "'seed'"),
+    ],
+)
+def test_a_damaged_record_is_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        Record.from_json(json.dumps(vars(RECORD) | change))
+
+
+def test_a_failed_write_leaves_the_old_record(tmp_path, monkeypatch):
+    RECORD.write(tmp_path)
+
+    def full_disk(path, content):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    with pytest.raises(InputError, match="No space left"):
+        RECORD.write(tmp_path)
+    assert [Record.from_json(file.read_text()) for file in (tmp_path / "records").iterdir()] == [RECORD]
