@@ -59,8 +59,8 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=2000)
     arguments = parser.parse_args()
     records, _ = read_records(arguments.run)
-    if not records:
-        parser.error("the run has no records")
+    if not any(record.method == "splat" for record in records):
+        parser.error("the run must include splat")
     with tempfile.TemporaryDirectory() as folder:
         large, small, out = (Path(folder, name) for name in ("large", "small", "out"))
         copies = (renamed(record, copy) for copy in itertools.count() for record in records)

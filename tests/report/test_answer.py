@@ -47,8 +47,10 @@ def test_a_leaders_failures_are_told(make):
     assert "fine failed 1 of 6 cases" in picks(records)["Overall"].reason
 
 
-def test_nothing_is_recommended_when_everything_failed(make):
-    records = [r if r.is_control else make.failed(r) for r in make.simulation({"a": 0.5, "b": 0.5})]
+def test_a_method_that_mostly_failed_is_not_recommended(make):
+    records = [
+        r if r.is_control or r.seed == 0 else make.failed(r) for r in make.simulation({"a": 0.5, "b": 0.5})
+    ]
     assert picks(records)["No recommendation"].methods == []
 
 
@@ -98,8 +100,8 @@ def test_situations_in_which_nothing_helps_are_named(make):
     ]
     found = picks(records)
     assert found["Overall"].methods == ["ls+a"]
-    assert "Mixed batches worse than unadjusted: ls+a in 1 of 3" in found["Overall"].reason
-    assert found["Where no procedure helped"].reason == "Balanced batches (no batch effect)."
+    assert "Mixing was made worse by ls+a in 1 of 3" in found["Overall"].reason
+    assert found["Where no procedure helped"].reason == "With no batch effect: balanced batches."
 
 
 def test_the_papers_ranking_goes_by_z_and_not_by_score(make):

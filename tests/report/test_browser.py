@@ -10,8 +10,8 @@ pytestmark = pytest.mark.browser
 
 # Returns what sticks out of the window or of its picture, and the texts of a picture that overlap.
 LAYOUT_FAULTS = """() => {
+  document.querySelectorAll(".pane").forEach((pane) => reveal(pane));
   document.querySelectorAll("details").forEach((fold) => (fold.open = true));
-  document.querySelectorAll(".pane").forEach((pane) => (pane.hidden = false));
   const root = document.documentElement;
   const faults = document.body && root.scrollWidth > root.clientWidth ? ["the page is too wide"] : [];
   for (const svg of document.querySelectorAll("svg")) {

@@ -72,7 +72,7 @@ def test_timings_are_marked_and_a_limit_is_not_a_time(make):
     records[1] = replace(records[1], status="timeout")
     text = words(costs(records).standalone().encode())
     assert "slow at 100 cells: 1.01" in text
-    assert "slow at 1,000 cells: timeout" in text
+    assert "failed: slow at 1,000 cells (timeout)" in text
     assert "slow at 1,000 cells: 100" not in text
     assert "beside other work" in text
     assert "synthetic" in text

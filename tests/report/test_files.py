@@ -48,6 +48,17 @@ def test_a_scenario_that_the_data_rules_out_is_explained(make, report):
     assert "gave no result" not in page
 
 
+def test_a_simulator_that_copies_is_marked_wherever_it_is_drawn(make, report):
+    records = make.simulation({"copier": 1.0, "honest": 0.6})
+    records[0].details["copied_share"] = 1.0
+    out = report(records)
+    figures = [text for path in out.glob("figures/*") if "copier" in (text := path.read_text())]
+    assert len(figures) == 2
+    assert all(
+        "Not ranked: copier (it copies" in " ".join(ElementTree.fromstring(f).itertext()) for f in figures
+    )
+
+
 def test_regressions_are_announced_and_listed(make, report):
     records = make.simulation({"mine": 0.7})
     records[0].gate = {"worse": ["tmm fell from 0.9 to 0.7"], "better": ["de rose"]}

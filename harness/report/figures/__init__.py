@@ -1,1 +1,1 @@
-"""Figures as SVG. They are written directly, since importing a plotting library alone takes a second."""
+"""Figures as SVG. They are written directly, as importing a plotting library outlasts most reports."""

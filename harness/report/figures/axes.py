@@ -37,7 +37,7 @@ class Scale:
 
     def ticks(self) -> list[tuple[float, str]]:
         """Return the pixels and texts of round values, as many as have room."""
-        most = max(int(abs(self.end - self.start) / 44), 3)
+        most = max(int(abs(self.end - self.start) / 44), 4)
         return [(self(value), _tick_text(value)) for value in self._round_values(most)]
 
     def _round_values(self, most: int) -> list[float]:
@@ -50,7 +50,7 @@ class Scale:
             return values[:: math.ceil(len(values) / most)]
         least = (self.high - self.low) / most
         unit = 10.0 ** math.floor(math.log10(least))
-        step = next(factor * unit for factor in (1, 2, 5, 10) if factor * unit >= least)
+        step = next(factor * unit for factor in (1, 2, 2.5, 5, 10) if factor * unit >= least)
         return [n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)]
 
 

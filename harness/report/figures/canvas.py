@@ -20,7 +20,6 @@ _SHAPES = {
     "circle": "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0",
     "cross": "m-3.5 -3.5l7 7m0 -7l-7 7",
 }
-SHAPES = ("circle", "square", "triangle", "diamond", "down")
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -76,6 +75,12 @@ class Canvas:
             f'viewBox="0 0 {self.width} {self.height}" font-family="Helvetica, Arial, sans-serif" '
             f'font-size="{FONT_SIZE}" fill="{INK}">{"".join(self._shapes)}</svg>'
         )
+
+
+def series_style(index: int) -> tuple[str, str]:
+    """Return a marker's shape and colour; no pair recurs among the first 35."""
+    shapes = ("circle", "square", "triangle", "diamond", "down")
+    return shapes[index % len(shapes)], CATEGORIES[index % len(CATEGORIES)]
 
 
 @cache

@@ -68,7 +68,7 @@ def difficulty(ranking: Ranking) -> Figure:
     names = labels(ranking.records)
     controls = dict(zip(scores.index[is_control], ("diamond", "down", "square"), strict=False))
     titles = [METRICS[name].meaning if METRICS[name] in SIGNALS else name for name in medians.index]
-    rows = Rows(titles, 560, top=4, step=22, bottom=44)
+    rows = Rows(titles, 480, top=4, step=22, bottom=44)
     scale = Scale(0, 1, rows.left + 8, rows.width - 14)
     rows.axis(scale, "score")
     for name, y in zip(medians.index, rows.ys, strict=True):
@@ -85,12 +85,12 @@ def difficulty(ranking: Ranking) -> Figure:
     notes += caveats(
         [record for record in ranking.records if record.study != "scalability"], names_methods=False
     )
-    return Figure("simulation-difficulty", "Which criteria all simulators find hard", [rows], legend, notes)
+    return Figure("simulation-difficulty", "Which criteria are hard to simulate", [rows], legend, notes)
 
 
 def _shades(values: pd.Series) -> list[str]:
     """Return a colour for each value by its place, dark for the lowest and grey for none."""
-    share = (values.rank() - 1) / max(values.count() - 1, 1)
+    share = (values.rank() - 1) / (values.count() - 1) if values.count() > 1 else values * 0 + 0.5
     return [GREY if pd.isna(part) else DARK_TO_LIGHT[min(int(5 * part), 4)] for part in share]
 
 

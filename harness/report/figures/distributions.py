@@ -96,7 +96,9 @@ def _colours(runs: Runs) -> list[str]:
 
 def _boxes(prop: Metric, runs: Runs) -> Rows:
     sides = [_real(prop, runs), *(_sides(prop, one, "simulated") for one in runs)]
-    boxes = [np.mean([s["quantiles"] for s in side], axis=0)[_BOX].tolist() if side else [] for side in sides]
+    boxes: list[list[float]] = [
+        np.mean([s["quantiles"] for s in side], axis=0)[_BOX].tolist() if side else [] for side in sides
+    ]
     values = [value for one in boxes for value in one]
     log = "library" in prop.name and 0 < _LOG_FROM_RATIO * min(values) < max(values)
     rows = _frame(prop, runs)

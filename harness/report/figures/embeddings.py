@@ -11,8 +11,9 @@ from harness.report.figures.outcomes import UNADJUSTED, Scenario, records_of
 _SIDE, _GAP = 186, 10
 _WIDTH = 2 * _SIDE + _GAP
 _TITLES = {BATCH: "By batch", LABEL: "By cell type"}
-# Beyond the colours, round points give way to square ones; beyond those, groups are grey.
-_MOST_GROUPS = 2 * len(CATEGORIES)
+# Further groups get square points in colours of Paul Tol's muted scheme; any beyond those are grey.
+_FURTHER = ("#999933", "#882255", "#332288", "#44aa99", "#aa4499", "#ddcc77", "#117733")
+_MOST_GROUPS = len(CATEGORIES) + len(_FURTHER)
 
 Picture = dict[str, Any]
 
@@ -59,10 +60,8 @@ def _coloured_by(column: str, scenario: Scenario, shown: dict[str, Picture]) -> 
     groups = next(iter(shown.values()))[column]
     sizes = {code: groups["codes"].count(code) for code in set(groups["codes"]) - {-1}}
     named = sorted(sorted(sizes, key=lambda code: (-sizes[code], code))[:_MOST_GROUPS])
-    colours = CATEGORIES if column == BATCH else CATEGORIES[::-1]
-    styles = {
-        code: (colours[index % len(colours)], index >= len(colours)) for index, code in enumerate(named)
-    }
+    colours = (CATEGORIES if column == BATCH else CATEGORIES[::-1]) + _FURTHER
+    styles = {code: (colours[index], index >= len(CATEGORIES)) for index, code in enumerate(named)}
     cells: dict[int, list[int]] = {}
     for cell, code in enumerate(groups["codes"]):
         cells.setdefault(code if code in styles else -1, []).append(cell)

@@ -1,7 +1,7 @@
 """What has to stand beside a name or a number, so that it is not taken for more than it is."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from harness.results.record import Record
 
@@ -34,6 +34,7 @@ def caveats(records: Sequence[Record], *, names_methods: bool = True) -> list[st
     """Return the notes that belong under anything made from these records."""
     on_methods = DAGGER_NOTE if names_methods else "Reimplementations are among the methods."
     notes = [on_methods] * any(name.endswith(DAGGER) for name in labels(records).values())
+    notes += sorted({caveat for record in records for caveat in record.about_method.get("caveats", ())})
     stand_ins = {(r.dataset, original) for r in records if (original := r.about_data.get("stand_in"))}
     if len(stand_ins) == 1:
         notes.append("{} is a stand-in for {}.".format(*stand_ins.pop()))
@@ -46,6 +47,14 @@ def caveats(records: Sequence[Record], *, names_methods: bool = True) -> list[st
     if any(r.concurrent for r in records if r.study == "scalability") or "beside" in "".join(timings):
         notes.append("Timings were taken beside other work: do not quote them.")
     return notes
+
+
+def not_ranked(apart: Mapping[str, str]) -> list[str]:
+    """Return a note for each reason why methods are not ranked."""
+    return [
+        f"Not ranked: {', '.join(sorted(m for m in apart if apart[m] == reason))} ({reason})."
+        for reason in sorted(set(apart.values()))
+    ]
 
 
 def failure(runs: Sequence[Record]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from harness.metrics.declared import METRICS
 from harness.report.figures.axes import Rows
-from harness.report.figures.canvas import BLUE, GREY, INK, MUTED, ORANGE, VERMILION, shorten, text_width
+from harness.report.figures.canvas import BLUE, GREY, INK, MUTED, ORANGE, VERMILION, text_width
 from harness.report.figures.figure import Figure, colour_key, key, size_key
 from harness.report.figures.marks import caveats, counted, data_label, labels
 from harness.report.figures.outcomes import NOTICEABLE, Outcome, Scenario, Situation, Verdict, records_of
@@ -43,6 +43,12 @@ def remark(outcome: Outcome) -> str:
     return f"merges {'; '.join(outcome.merged)}" if outcome.merged else ""
 
 
+def _short_remark(outcome: Outcome) -> str:
+    if outcome.failure or text_width(remark(outcome)) <= _REMARK:
+        return remark(outcome)
+    return f"merges {counted(len(outcome.merged), 'pair')} of types"
+
+
 def circles(scenario: Scenario) -> Figure:
     """Draw each score as a circle's area, and its change against unadjusted data as the colour."""
     records, outcomes = records_of(scenario), list(scenario.values())
@@ -52,7 +58,7 @@ def circles(scenario: Scenario) -> Figure:
     }
     widths = {aspect: max(_COLUMN * len(names), 52) + 12 for aspect, names in aspects.items() if names}
     longest = max((text_width(name) for names in aspects.values() for name in names), default=0)
-    remarks = [shorten(remark(outcome), _REMARK) for outcome in outcomes]
+    remarks = [_short_remark(outcome) for outcome in outcomes]
     rows = Rows(
         [outcome.label for outcome in outcomes],
         sum(widths.values()) + max(0.65 * longest, *map(text_width, remarks)),

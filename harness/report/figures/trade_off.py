@@ -19,7 +19,7 @@ _FEW = 10
 _KINDS = {
     "never merged cell types": ("circle", BLUE),
     "merged types in up to a fifth of the scenarios": ("triangle", ORANGE),
-    "merged types in more": ("square", VERMILION),
+    "merged types in over a fifth of the scenarios": ("square", VERMILION),
     "failed cases count as the worst": ("cross", INK),
     "control": ("diamond", GREY),
 }

@@ -1,10 +1,11 @@
 """The top of the page: which methods to use, for what, and how sure that is."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 
 import pandas as pd
 
-from harness.report.figures.marks import caveats, counted, labels
+from harness.report.figures.marks import caveats, counted, labels, not_ranked
 from harness.report.figures.outcomes import (
     UNADJUSTED,
     Scenario,
@@ -61,9 +62,9 @@ def _basis(ranking: Ranking) -> str:
 
 
 def _contenders(ranking: Ranking) -> pd.DataFrame:
-    """Return the ranked methods that gave any result, by name."""
+    """Return the ranked methods that gave a result in most cases, by name: no other is recommended."""
     table = ranking.table.set_index("method")
-    return table[table["rank"].notna() & (table["ok"] > 0)]
+    return table[table["rank"].notna() & (2 * table["ok"] > table["cases"])]
 
 
 def _unranked(ranking: Ranking) -> list[Pick]:
@@ -72,9 +73,9 @@ def _unranked(ranking: Ranking) -> list[Pick]:
     if len(_contenders(ranking)):
         return []
     if entrants.empty:
-        reason = "Only controls ran."
-    elif not entrants["ok"].any():
-        reason = "No method gave a result in any case."
+        reason = "Only the controls could be scored."
+    elif (2 * entrants["ok"] <= entrants["cases"]).all():
+        reason = "Every method failed at least half of its cases."
     else:
         reason = "Nothing could be ranked. The notes under the ranking say why."
     return [Pick("No recommendation", [], reason)]
@@ -143,13 +144,11 @@ def _procedures(ranking: Ranking) -> list[Pick]:
     def faults(table: pd.DataFrame) -> str:
         named = table[:_MOST_NAMED]
         counts = {
-            "Merged cell types": named["merges"].to_dict(),
-            "Mixed batches worse than unadjusted": {
-                method: mixes_worse(method, outcomes) for method in named.index
-            },
+            "Cell types were merged by": named["merges"].to_dict(),
+            "Mixing was made worse by": {method: mixes_worse(method, outcomes) for method in named.index},
         }
         return "".join(
-            f" {fault}: {listed} {out_of}."
+            f" {fault} {listed} {out_of}."
             for fault, by_method in counts.items()
             if (listed := ", ".join(f"{method} in {n:.0f}" for method, n in by_method.items() if n > 0))
         )
@@ -185,16 +184,18 @@ def _exceptions(ranking: Ranking, outcomes: list[Scenario], correct: bool) -> li
     found = [one for one in situations(outcomes) if bool(one.suitable) != correct]
     if not found:
         return []
-    listed = "; ".join(f"{one.name} ({one.effect_text})" for one in found[:_MOST_NAMED])
-    listed += f"; and {len(found) - _MOST_NAMED} more in the guideline" * (len(found) > _MOST_NAMED)
+    where = " ".join(
+        f"With {effect}: {'; '.join(one.name for one in group)}."
+        for effect, group in groupby(found, lambda one: one.effect_text)
+    )
     if correct:
-        return [Pick("Where no procedure helped", [UNADJUSTED], f"{listed[0].upper()}{listed[1:]}.")]
+        return [Pick("Where no procedure helped", [UNADJUSTED], where)]
     best = list(dict.fromkeys(one.suitable[0] for one in found))
-    return [Pick("Where correcting did help", _named(ranking, best), f"{listed[0].upper()}{listed[1:]}.")]
+    return [Pick("Where correcting did help", _named(ranking, best), where)]
 
 
 def _certainty(ranking: Ranking) -> list[str]:
-    notes = []
+    notes = ["There is nothing to compare with but the controls."] * (int(ranking.table["rank"].count()) == 1)
     if ranking.table["rank"].count() > 1 and len(_contenders(ranking)):
         datasets = {record.dataset for record in ranking.records if record.study != "scalability"}
         if not ranking.has_interval:
@@ -207,6 +208,8 @@ def _certainty(ranking: Ranking) -> list[str]:
             units = "datasets" if ranking.suite == "simulation" else "scenarios"
             notes.append(f"Intervals are 95%, from resampling {units} and seeds.")
         notes += ["Only the overall rank is tested for ties."] * ranking.has_interval
-    if ranking.apart:
-        notes.append(f"Not ranked: {', '.join(sorted(ranking.apart))}.")
-    return notes + caveats(ranking.records)
+        if (ranking.table["ok"] < ranking.table["cases"]).any():
+            notes.append(
+                "A method with failures is never lifted into a tie, nor named if half its cases failed."
+            )
+    return notes + not_ranked(ranking.apart) + caveats(ranking.records)

@@ -47,7 +47,8 @@ def _advice(ranking: Ranking, kinds: list[Situation]) -> Table:
         use = [names[m] + " (at a cost)" * (one.verdicts[m] == "costs") for m in one.suitable[:_MOST_NAMED]]
         verdicts = list(one.verdicts.values())
         counts = [len(one.scenarios), len(one.suitable), verdicts.count("merges"), verdicts.count("failed")]
-        rows.append([one.name.capitalize(), one.effect, ", ".join(use) or UNADJUSTED, *map(str, counts)])
+        otherwise = "–" if set(verdicts) == {"failed"} else UNADJUSTED
+        rows.append([one.name.capitalize(), one.effect, ", ".join(use) or otherwise, *map(str, counts)])
     columns = ["Situation", "Batch effect", "Use", "Scenarios", "Suitable", "Merge types", "Fail"]
     notes = [
         "A procedure is suitable if it mixes the batches better, merges no cell types, never fails, and is "

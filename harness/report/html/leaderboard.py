@@ -15,7 +15,7 @@ from harness.results.table import ranks_of, tabulate
 _COLUMNS = {
     "properties_rank": ("Properties rank", "{:.1f}"),
     "signals_rank": ("Signals rank", "{:.1f}"),
-    "scalability_rank": ("Scalability rank", "{:.1f}"),
+    "scalability_rank": ("Cost rank (scalability)", "{:.1f}"),
     "properties": ("Properties score", "{:.3f}"),
     "signals": ("Signals score", "{:.3f}"),
     "mixing_rank": ("Mixing rank", "{:.1f}"),
@@ -50,6 +50,10 @@ def _leaderboard(ranking: Ranking) -> Leaderboard:
     def percent(rank: float) -> float:
         return round(100 * (rank - 1) / max(field - 1, 1), 1)
 
+    if "merges" in table:
+        # Where merges were never judged, a count of 0 would pass for a clean sheet.
+        judged = {record.method for record in ranking.records if "merged" in record.details}
+        table = table.assign(merges=table["merges"].where(table["method"].isin(judged)))
     rows = []
     for row in table.to_dict("records"):
         entered = row.get("rank_if_entered")
@@ -95,7 +99,9 @@ def _ranks(ranking: Ranking, aspects: list[str]) -> dict[str, Any]:
     )
     by_scenario = ranking.scenarios.set_index("method").groupby(["dataset", "scenario"])
     blocks = [
-        by_scenario.get_group(key).loc[methods, columns].assign(merges=ranks_of(means[0, :, 0]))
+        by_scenario.get_group(key)
+        .loc[methods, columns]
+        .assign(merges=ranks_of(means[0, :, 0]), merged=means[0, :, 0] < 0)
         for key, means in zip(unmerged.blocks, unmerged.means, strict=True)
     ]
     return {"methods": methods, "aspects": aspects, "scenarios": [listed(block) for block in blocks]}

@@ -1,9 +1,11 @@
 """The page's section on simulators."""
 
+from dataclasses import replace
+
 from harness.metrics.declared import PROPERTIES, SIGNALS
 from harness.report.figures.criteria import difficulty, dot_matrix, scored_criteria
 from harness.report.figures.distributions import distributions, signal_shares
-from harness.report.figures.marks import grouped, label
+from harness.report.figures.marks import grouped, label, not_ranked
 from harness.report.html.blocks import Group, Section, Table, headed
 from harness.report.html.leaderboard import ranking_group
 from harness.report.html.paper_ranking import paper_ranking
@@ -28,18 +30,21 @@ def section(ranking: Ranking, records: list[Record]) -> Section:
         ranking_group(ranking),
         headed(dot_matrix(ranking), *folded),
         *([headed(difficulty(ranking))] if is_scored else []),
-        Group("Real against simulated", [_datasets(own, list(ranking.table["method"]))]),
+        Group("Real against simulated", [_datasets(own, ranking)]),
         Group("What each simulator can do", [_abilities(own)]),
     ]
     return Section("simulation", TITLES["simulation"], parts)
 
 
-def _datasets(records: list[Record], order: list[str]) -> Group:
+def _datasets(records: list[Record], ranking: Ranking) -> Group:
+    order = list(ranking.table["method"])
     drawers = {"properties": distributions, "signals": signal_shares}
     panes = []
     for dataset, own in grouped((r for r in records if r.status != "unavailable"), "dataset").items():
         studies = grouped(own, "study")
-        panes.append(Group(dataset, [draw(studies[s], order) for s, draw in drawers.items() if s in studies]))
+        figures = [draw(studies[study], order) for study, draw in drawers.items() if study in studies]
+        apart = not_ranked({r.method: ranking.apart[r.method] for r in own if r.method in ranking.apart})
+        panes.append(Group(dataset, [replace(figure, notes=[*figure.notes, *apart]) for figure in figures]))
     return Group("Dataset", panes, "picker")
 
 

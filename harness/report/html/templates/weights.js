@@ -27,9 +27,10 @@ function meanRanks(ranks, weights) {
   if (ranks.overall) return ranks.overall.map((aspects) => meanOfPresent(aspects, weights));
   const places = ranks.scenarios.map((methods) =>
     placesOf(
-      methods.map(([mixing, biology, merges]) => {
-        const merit = biology === null ? null : meanOfPresent([mixing, biology], weights);
-        return merit === null || merges === null ? null : merges * 4 * methods.length + merit;
+      methods.map(([mixing, biology, mergeRank, hasMerged]) => {
+        // A procedure that merges gets no credit for its mixing, and mixing alone ranks nothing.
+        const merit = hasMerged || biology === null ? biology : meanOfPresent([mixing, biology], weights);
+        return merit === null || mergeRank === null ? null : mergeRank * 4 * methods.length + merit;
       }),
     ),
   );
