@@ -6,8 +6,9 @@ A run is what `scharness run -k NAME --sc-baseline FILE` compares: properties an
 seeds. No two runs or baselines share a seed, and the runs take turns among several baselines of 20 seeds.
 The gate's own code gives each verdict; only pytest and the child processes are left out.
 
-`--runs` is the number of unchanged runs, and of runs with each fault, over all pairs of a dataset and a
-simulator. A fault counts for a pair only if it moves the output away from the real data: the figure that
+`--runs` counts the unchanged runs and `--fault-runs` those with each fault, over all pairs of a dataset and
+a simulator.
+ A fault counts for a pair only if it moves the output away from the real data: the figure that
 it aims at, averaged over the runs, must end further from the real one by half of the distance it moved.
 """
 
@@ -23,6 +24,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+import harness
 from harness.gate.baseline import Entry, Key, summarise
 from harness.gate.statistics import statistics_of
 from harness.gate.verdict import compare
@@ -30,12 +32,15 @@ from harness.methods import invoke, registry
 from harness.methods.contract import LABEL
 from harness.numerics.matrices import as_csr
 from harness.results.record import Record
-from harness.suites.plan import BASELINE_SEEDS
+from harness.suites.settings import BASELINE_SEEDS
 from harness.suites.simulation import whole
 from harness.suites.sources import built_in
 
 SEEDS_PER_RUN = 3
-BASELINES = 3
+BASELINES = 2
+# Of the default simulators, only this one models correlation between genes beyond that from depth.
+CORRELATED = "zinbwave_factors"
+harness.variant(CORRELATED, of="zinbwave", kind="simulator", n_factors=2)
 Fault = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 
 
@@ -47,7 +52,9 @@ def rescale(counts: np.ndarray, factors: np.ndarray | float, rng: np.random.Gene
 
 def by_type(change: Callable[[np.ndarray, np.random.Generator], np.ndarray]) -> Fault:
     """Apply a change to each cell type's counts."""
-    return lambda counts, labels, rng: np.vstack([change(counts[labels == t], rng) for t in pd.unique(labels)])
+    return lambda counts, labels, rng: np.vstack(
+        [change(counts[labels == t], rng) for t in pd.unique(labels)]
+    )
 
 
 def expected(counts: np.ndarray) -> np.ndarray:
@@ -61,11 +68,19 @@ def deeper(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def double_dispersion(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Add as much gamma noise again as the counts show beyond Poisson's, gene by gene."""
+    """Add as much gamma noise again as the counts show beyond Poisson's."""
     mean = expected(counts)
-    dispersion = (((counts - mean) ** 2 - mean).sum(0) / np.maximum((mean**2).sum(0), 1e-9)).clip(0)
-    shape = (1 + dispersion) / np.maximum(dispersion, 1e-9)
+    dispersion = max(((counts - mean) ** 2 - mean).sum() / (mean**2).sum(), 1e-9)
+    shape = (1 + dispersion) / dispersion
     return rescale(counts, rng.gamma(shape, 1 / shape, counts.shape), rng)
+
+
+def decorrelate(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shuffle each gene among cells of like depth, which keeps its distribution and the library sizes."""
+    by_depth = counts[np.argsort(counts.sum(1))]
+    return np.vstack(
+        [rng.permuted(few, axis=0) for few in np.array_split(by_depth, max(len(counts) // 8, 1))]
+    )
 
 
 def halve_differences(counts: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -82,9 +97,12 @@ def halve_differences(counts: np.ndarray, labels: np.ndarray, rng: np.random.Gen
 # Each fault, with the figure that it aims at.
 FAULTS: dict[str, tuple[Fault, str]] = {
     "library sizes +20%": (by_type(deeper), "library_size.median"),
-    "dispersions doubled": (by_type(double_dispersion), "gene_zero_fraction.mean"),
-    "10% extra dropout": (lambda counts, _, rng: counts * (rng.random(counts.shape) >= 0.1), "cell_zero_fraction.mean"),
-    "gene correlation destroyed": (by_type(lambda counts, rng: rng.permuted(counts, axis=0)), "gene_correlation.sd"),
+    "dispersions doubled": (by_type(double_dispersion), "gene_mean.mean"),
+    "10% extra dropout": (
+        lambda counts, _, rng: counts * (rng.random(counts.shape) >= 0.1),
+        "cell_zero_fraction.mean",
+    ),
+    "gene correlation destroyed": (by_type(decorrelate), "gene_correlation.sd"),
     "group differences halved": (halve_differences, "bd.share"),
 }
 
@@ -135,18 +153,23 @@ def calibrate(dataset: str, simulator: str, runs: int, fault_runs: int) -> pd.Da
         return summarise(r for _ in range(BASELINE_SEEDS) for r in pair.records(next(seeds), {"": fault})[""])
 
     baselines = [baseline(None) for _ in range(BASELINES)]
-    # The repair: the baseline was saved with a third of the reads missing, which the unchanged simulator mends.
+    # The repair: this baseline lacks a third of the reads, which the unchanged simulator restores.
     shallow = baseline(lambda counts, _, rng: rescale(counts, 2 / 3, rng))
+    planted = {
+        name: f for name, (f, aim) in FAULTS.items() if simulator == CORRELATED or "correlation" not in aim
+    }
     rows = []
     for run in range(runs):
-        faults = {"unchanged": None} | ({name: fault for name, (fault, _) in FAULTS.items()} if run < fault_runs else {})
+        faults = {"unchanged": None} | (planted if run < fault_runs else {})
         by_seed = [pair.records(next(seeds), faults) for _ in range(SEEDS_PER_RUN)]
         records = {name: [record for one in by_seed for record in one[name]] for name in faults}
         for name in faults:
             row = {"change": name, **verdict(records[name], baselines[run % BASELINES])}
             if name in FAULTS:
                 for side, chosen in (("before", records["unchanged"]), ("after", records[name])):
-                    aimed = [one[FAULTS[name][1]] for one in map(statistics_of, chosen) if FAULTS[name][1] in one]
+                    aimed = [
+                        one[FAULTS[name][1]] for one in map(statistics_of, chosen) if FAULTS[name][1] in one
+                    ]
                     row[side] = np.mean([figure.value - figure.ideal for figure in aimed])
             rows.append(row)
         rows.append({"change": "lost reads restored", **verdict(records["unchanged"], shallow)})
@@ -156,10 +179,12 @@ def calibrate(dataset: str, simulator: str, runs: int, fault_runs: int) -> pd.Da
 def main() -> None:
     """Print the share of failed runs per change, pair by pair and over all."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--datasets", nargs="+", default=["pbmc68k_reduced", "zeisel_cortex", "pbmc_10x_9types"])
-    parser.add_argument("--simulators", nargs="+", default=["zinbwave", "sparsim", "splat"])
+    parser.add_argument(
+        "--datasets", nargs="+", default=["pbmc68k_reduced", "zeisel_cortex", "pbmc_10x_9types"]
+    )
+    parser.add_argument("--simulators", nargs="+", default=["zinbwave", "sparsim", "splat", CORRELATED])
     parser.add_argument("--runs", type=int, default=300)
-    parser.add_argument("--fault-runs", type=int, default=90)
+    parser.add_argument("--fault-runs", type=int, default=96)
     options = parser.parse_args()
 
     pairs = list(itertools.product(options.datasets, options.simulators))

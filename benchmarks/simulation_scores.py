@@ -32,7 +32,9 @@ sys.exit(status != 0)
 
 def run(*command: str | Path) -> tuple[dict, float, float]:
     """Return a command's JSON, its wall seconds and its peak MiB."""
-    done = subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURE, *command], capture_output=True, text=True, check=True
+    )
     *output, cost = done.stdout.splitlines()
     seconds, mib = map(float, cost.split())
     return json.loads("".join(output)), seconds, mib
@@ -63,7 +65,9 @@ def main() -> None:
         (folder / "labels").write_text("\n".join([*real.obs["cell_type"], *simulated.obs["cell_type"], ""]))
         command = [Path(sys.executable).with_name("scharness"), "score-simulation", "--json"]
         runs = [run(*command, folder / "real.h5ad", folder / "sim.h5ad")[1:] for _ in range(options.repeats)]
-        r, r_seconds, r_mib = run("Rscript", options.baseline, *(folder / f for f in ("real.mtx", "sim.mtx", "labels")))
+        r, r_seconds, r_mib = run(
+            "Rscript", options.baseline, *(folder / f for f in ("real.mtx", "sim.mtx", "labels"))
+        )
 
     seconds, mib = sorted(runs)[len(runs) // 2]
     r_scoring = r["cpu_seconds"]["eval_parameter_total"] + r["cpu_seconds"].get("eval_signal_total", 0)

@@ -10,6 +10,8 @@ def test_properties(case, simulator):
     """Fit each cell type of the training half, and compare 13 properties with the test half."""
     dataset = case.load()
     simulated = case.run(simulate_types, simulator, dataset.train, dataset.real.cells_per_type)
-    case.record(dataset.real.score_properties(simulated, case.measure))
+    scores = dataset.real.score_properties(simulated, case.measure)
+    scores.details["copied_share"] = dataset.copied_share(simulated)
+    case.record(scores)
     regressions = case.regressions()
     assert not regressions, "\n".join(regressions)

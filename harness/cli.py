@@ -118,7 +118,7 @@ def _report(arguments: argparse.Namespace) -> None:
     write_reports(results, arguments.out)
     print(
         *terminal_lines(results, shutil.get_terminal_size().columns),
-        f"Reports are in {arguments.out}/",
+        f"The full report is {arguments.out / 'report.html'}",
         sep="\n",
     )
 

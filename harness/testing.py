@@ -49,7 +49,9 @@ def score(name: str, data: AnnData | None = None, seed: int = 0, *, suite: str |
     if reason := real.why_no_signals or invoke.why_no_groups(method):
         return scores.absorb(real.score_signals(AnnData(uns={"why_no_signals": reason})))
     with seeded(seed) as rng:
-        return scores.absorb(real.score_signals(invoke.simulate_groups(method, rng, dataset.train, real.two_largest)))
+        return scores.absorb(
+            real.score_signals(invoke.simulate_groups(method, rng, dataset.train, real.two_largest))
+        )
 
 
 def assert_at_least(scores: Scores, **floors: float) -> None:
@@ -86,9 +88,15 @@ def check_method(name: str, kind: Kind | None = None, *, examples: int = 10) -> 
     ran = []
 
     @settings(
-        max_examples=examples, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=examples,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
     )
-    @given(st.integers(40, 90), st.integers(100, 200), st.sampled_from([2.0, 0.5, 50.0]), st.integers(0, 2**16))
+    @given(
+        st.integers(40, 90), st.integers(100, 200), st.sampled_from([2.0, 0.5, 50.0]), st.integers(0, 2**16)
+    )
     def conforms(n_cells: int, n_genes: int, mean_count: float, seed: int) -> None:
         data = _generated(n_cells, n_genes, mean_count, seed)
         for method in found or [registry.find(kind or "simulator", name)]:
@@ -98,7 +106,9 @@ def check_method(name: str, kind: Kind | None = None, *, examples: int = 10) -> 
                 continue
             ran.append(method)
             if not all(np.array_equal(a, b) for a, b in zip(first, second, strict=True)):
-                raise AssertionError(f"{name} gave two results under one seed. Draw all randomness from `rng`.")
+                raise AssertionError(
+                    f"{name} gave two results under one seed. Draw all randomness from `rng`."
+                )
 
     conforms()
     if not ran:
@@ -110,7 +120,11 @@ def _generated(n_cells: int, n_genes: int, mean_count: float, seed: int) -> AnnD
     cells = np.arange(n_cells)
     means = mean_count * rng.gamma(0.7, 1 / 0.7, n_genes) * rng.lognormal(0, 0.5, (2, n_genes))[cells % 2]
     counts = rng.poisson(means * rng.lognormal(0, 0.3, (n_cells, 1)) * rng.gamma(4, 0.25, means.shape))
-    obs = pd.DataFrame({LABEL: cells % 2, BATCH: cells // 2 % 2}, [f"c{i}" for i in cells]).astype(str).astype("category")
+    obs = (
+        pd.DataFrame({LABEL: cells % 2, BATCH: cells // 2 % 2}, [f"c{i}" for i in cells])
+        .astype(str)
+        .astype("category")
+    )
     return AnnData(as_csr(counts), obs=obs, var=pd.DataFrame(index=[f"g{i}" for i in range(n_genes)]))
 
 
@@ -129,8 +143,14 @@ def _call_watched(method: Method, data: AnnData, seed: int) -> list[np.ndarray]:
             result = invoke.integrate(method, rng, data, None)
             outputs = [part for part in (result.X, result.obsm.get(EMBEDDING)) if part is not None]
     for given, before in handed:
-        matrices = [(given.X, before.X), *((given.layers.get(key), before.layers[key]) for key in before.layers)]
-        if not (given.obs.equals(before.obs) and all(np.array_equal(as_dense(a), as_dense(b)) for a, b in matrices)):
+        matrices = [
+            (given.X, before.X),
+            *((given.layers.get(key), before.layers[key]) for key in before.layers),
+        ]
+        if not (
+            given.obs.equals(before.obs)
+            and all(np.array_equal(as_dense(a), as_dense(b)) for a, b in matrices)
+        ):
             raise AssertionError(f"{method.name} changed its input. Work on a copy.")
     return [as_dense(output) for output in outputs]
 
@@ -148,6 +168,10 @@ def _watched(method: Method, handed: list[tuple[AnnData, AnnData]]) -> Method:
 
     target = method.target
     if inspect.isclass(target):
-        members = {name: watch(getattr(target, name)) for name in ("fit", "simulate_groups") if hasattr(target, name)}
+        members = {
+            name: watch(getattr(target, name)) for name in ("fit", "simulate_groups") if hasattr(target, name)
+        }
         return replace(method, target=type(target.__name__, (target,), members))
-    return replace(method, target=watch(target), simulate_groups=method.simulate_groups and watch(method.simulate_groups))
+    return replace(
+        method, target=watch(target), simulate_groups=method.simulate_groups and watch(method.simulate_groups)
+    )

@@ -35,6 +35,7 @@ def shared():
 @pytest.fixture(scope="session")
 def need():
     """Skips a test unless the named optional modules are installed."""
+
     def check(*modules):
         if absent := [module for module in modules if find_spec(module) is None]:
             skip_unless_strict(f"needs {', '.join(absent)}")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from harness.methods.contract import LABEL
 
@@ -50,3 +51,9 @@ def scorable_types(data: AnnData) -> dict[str, int]:
     detected = pd.Series(np.diff(data.X.indptr)).groupby(data.obs[LABEL].to_numpy()).agg(["size", "sum"])
     sizes = detected.sort_values(["size", "sum"], ascending=False, kind="stable")["size"]
     return {str(label): int(size) for label, size in sizes.items() if size >= MIN_CELLS}
+
+
+def cells_of(data: AnnData, label: str) -> sparse.csr_matrix:
+    """Return the counts of one cell type."""
+    chosen = (data.obs[LABEL] == label).to_numpy()
+    return data.X if chosen.all() else data.X[chosen]

@@ -16,9 +16,9 @@ from harness.errors import InputError
 from harness.gate.statistics import statistics_of
 from harness.results.files import write_atomically
 from harness.results.record import Record
+from harness.suites.settings import MIN_BASELINE_SEEDS
 
 SCHEMA = 1
-MIN_SEEDS = 3
 
 
 class Key(NamedTuple):
@@ -101,10 +101,10 @@ def update_baseline(path: Path, entries: dict[Key, Entry]) -> None:
 
 
 def _entry(key: Key, runs: list[Record]) -> Entry:
-    if len(runs) < MIN_SEEDS:
+    if len(runs) < MIN_BASELINE_SEEDS:
         raise InputError(
             f"No baseline was saved: {key.method} ran under {len(runs)} seeds, too few to know their spread. "
-            f"Give --sc-repeats {MIN_SEEDS} or more, or leave it out."
+            f"Select {MIN_BASELINE_SEEDS} or more."
         )
     watched = [statistics_of(run) for run in runs]
     series = {
@@ -134,7 +134,7 @@ def _parse_entry(case: dict) -> tuple[Key, Entry]:
         case["data"], case["scoring"], int(case["seeds"]), time, float(case["peak_rss_mib"]), figures
     )
     numbers = [time or 0.0, entry.peak_rss_mib, *(number for pair in figures.values() for number in pair)]
-    if not figures or entry.seeds < MIN_SEEDS or not all(map(math.isfinite, numbers)):
+    if not figures or entry.seeds < MIN_BASELINE_SEEDS or not all(map(math.isfinite, numbers)):
         raise ValueError(f"the entry of {key.method} has no usable figures")
     return key, entry
 

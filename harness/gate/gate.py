@@ -37,8 +37,8 @@ class Gate:
         """Raise if the baseline or a floor holds a method that is not among these (suite, name) pairs."""
         if gone := sorted({key.method for key in self._entries if key[:2] not in entrants}):
             raise InputError(
-                f"The baseline {self._path} holds {', '.join(gone)}, which is not registered. Import the file "
-                "that declares it with --sc-import, or delete its entries from the baseline."
+                f"The baseline {self._path} holds {', '.join(gone)}, which is not registered. Import the "
+                "file that declares it with --sc-import, or delete its entries from the baseline."
             )
         names = [name for _, name in entrants]
         for floor in self._floors:
@@ -97,7 +97,10 @@ class Gate:
         entries = summarise(scored)
         update_baseline(path, entries)
         methods = ", ".join(sorted({key.method for key in entries}))
-        return [f"Saved {len(entries)} cases of {methods} in {path}. Commit it, and gate with --sc-baseline."]
+        return [
+            f"Saved {len(entries)} cases of {methods}, from {len(scored) // len(entries)} seeds each, in {path}.",
+            "Commit it, and gate with --sc-baseline.",
+        ]
 
     def _sum_up(self, records: list[Record]) -> list[str]:
         compared = [record for record in records if self.expects(record)]

@@ -12,7 +12,7 @@ from harness.results.record import Record
 # Smaller moves are never called, however steady the baseline: a score at its ceiling has no spread to
 # learn from, and another BLAS changes the last digits.
 _SCORE_RESOLUTION = 0.05
-_SHARE_RESOLUTION = 0.005
+_SHARE_RESOLUTION = 0.01
 _REAL_SD_RESOLUTION = 0.02
 
 

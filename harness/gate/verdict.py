@@ -9,7 +9,7 @@ from harness.gate.statistics import Statistic, statistics_of
 from harness.results.record import Record
 
 # The chance that an unchanged method fails a run, shared among all of the run's comparisons.
-FALSE_ALARM_RATE = 0.002
+FALSE_ALARM_RATE = 0.001
 
 # Costs this small are noise.
 _SECONDS_RESOLUTION = 0.1
@@ -73,7 +73,8 @@ def _sentence(old: float, new: Statistic) -> str:
     if new.is_score:
         return f"{new.description} {direction} from {old:.3f} to {new.value:.3f}"
     size = f" {abs(new.value / old - 1):.0%}," if old > new.resolution and new.value >= 0 else ""
-    return f"{new.description} {direction}{size} from {_number(old)} to {_number(new.value)} (real: {_number(new.ideal)})"
+    values = f"from {_number(old)} to {_number(new.value)} (real: {_number(new.ideal)})"
+    return f"{new.description} {direction}{size} {values}"
 
 
 def _number(value: float) -> str:

@@ -44,6 +44,8 @@ class Method:
         Whether the quick profile leaves it out unless ``-k`` names it.
     params
         Keyword arguments for `target`.
+    caveat
+        What a reader must know before quoting its scores. Every ranking repeats it.
     sources
         Files, besides its Python source, whose contents are part of its fingerprint.
     """
@@ -65,6 +67,7 @@ class Method:
     sources: tuple[str, ...] = ()
     summary: str = ""
     citation: str = ""
+    caveat: str = ""
     # The module name and file that declare it, from which a child process imports it again.
     origin: tuple[str, str] = ("", "")
     # For a variant, the origins of the methods that it varies.

@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import packages_distributions, version
+from itertools import islice
 from pathlib import Path
 
 from harness.methods.contract import Method
@@ -57,13 +58,14 @@ def _local_imports(path: Path) -> list[Path]:
     top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
     installed = [Path(sysconfig.get_path(place)) for place in ("stdlib", "purelib", "platlib")]
     local = [Path(entry) for entry in sys.path if not any(map(Path(entry).is_relative_to, installed))]
-    files = []
+    files: list[Path] = []
     for level, parts in _imported_names(path):
         folders = [path.parents[level - 1]] if level else local
         if not level and (top in local or parts[0] == path.relative_to(top).parts[0]):
             folders = [top, *folders]
-        for stem in (folder.joinpath(*parts) for folder in folders):
-            files += [file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()]
+        stems = [folder.joinpath(*parts) for folder in folders]
+        candidates = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
+        files += islice(filter(Path.is_file, candidates), 1)
     ours = [_PACKAGE / folder for folder in (*_OUR_METHOD_CODE, *_OUR_SHARED_CODE)]
     files = [file.resolve() for file in files]
     return [f for f in files if not f.is_relative_to(_PACKAGE) or any(map(f.is_relative_to, ours))]

@@ -29,7 +29,7 @@ def simulate_types(
         cells = _guest_copy(train, np.flatnonzero(train.obs[LABEL] == label))
         if inspect.isclass(method.target):
             with phase("fit"):
-                model = method.target(**method.params)
+                model: Any = method.target(**method.params)
                 model.fit(*((cells, stream) if accepts(model.fit, 2) else (cells,)))
             with phase("simulate"):
                 output = model.simulate(n_cells, stream)

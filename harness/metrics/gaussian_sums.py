@@ -58,7 +58,7 @@ def _require_size(nodes: float) -> None:
 
 @njit(cache=True, nogil=True)
 def _place(coordinates: np.ndarray, origin: float, places: np.ndarray) -> int:
-    """Number the cells within reach of the sample along one axis, and return how many nodes they need."""
+    """Give places to the cells within reach of the sample on one axis; return how many nodes they need."""
     occupied = np.zeros(len(places), np.bool_)
     for coordinate in coordinates:
         occupied[int((coordinate - origin) / _SPACING)] = True

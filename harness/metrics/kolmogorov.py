@@ -78,7 +78,7 @@ def _largest_gaps(keys: np.ndarray, n_a: int, n_b: int) -> np.ndarray:
             key = keys[row, column]
             if key <= one:
                 break
-            gap += np.int64(key & one) * (n_a + n_b) - n_b
+            gap += int(key & one == one) * (n_a + n_b) - n_b
             ends_tie = column == 0 or keys[row, column - 1] >> one != key >> one
             largest = max(largest, abs(gap) * ends_tie)
         gaps[row] = largest

@@ -54,7 +54,7 @@ def tmm_factors(counts: Any) -> np.ndarray:
 def _reference_cell(counts: sparse.csr_matrix, totals: np.ndarray) -> int:
     detected = np.zeros(counts.shape[1], bool)
     detected[counts.indices] = True
-    n_genes = np.count_nonzero(detected)
+    n_genes = int(detected.sum())
     quartiles = _upper_quartiles(counts.indptr, counts.data, n_genes) / np.where(totals > 0, totals, 1)
     if np.median(quartiles) < 1e-20:
         return int(library_sizes(counts.astype(np.float64).sqrt()).argmax())

@@ -41,7 +41,8 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
 def variable_genes(matrix: Matrix, batch: np.ndarray, count: int = 2000) -> np.ndarray:
     """Return the columns of largest mean within-batch variance, in ascending order."""
     batch = np.asarray(batch)
-    return largest(sum(gene_moments(matrix[batch == level])[1] for level in np.unique(batch)), count)
+    variances = [gene_moments(matrix[batch == level])[1] for level in np.unique(batch)]
+    return largest(np.sum(variances, axis=0), count)
 
 
 def principal_components(matrix: Matrix, count: int = 30) -> np.ndarray:

@@ -69,7 +69,13 @@ class Option(NamedTuple):
 
 
 OPTIONS = (
-    Option("--sc-profile", "quick|paper", "quick needs no network; paper runs the full grids", _choice("quick", "paper"), "quick"),
+    Option(
+        "--sc-profile",
+        "quick|paper",
+        "quick needs no network; paper runs the full grids",
+        _choice("quick", "paper"),
+        "quick",
+    ),
     Option("--sc-data", "PATH", "your own counts, in place of the built-in data", Path, plural="data"),
     Option("--sc-label", "COLUMN", "the column that holds the cell type, or none"),
     Option("--sc-batch", "COLUMN", "the column that holds the batch, or none"),
@@ -79,19 +85,47 @@ OPTIONS = (
     Option("--sc-import", "FILE_OR_MODULE", "Python code that declares your methods", plural="imports"),
     Option("--sc-out", "DIR", "where records and reports go", Path, "reports/results"),
     Option("--sc-seed", "N", "the first seed", _whole(0), "0"),
-    Option("--sc-repeats", "N", "seeds per case (3 for simulators, 1 for denoising, 20 for a baseline)", _whole(1)),
-    Option("--sc-measure", "NAME", "how distributions are compared: kde or a countsimQC measure", _measure, "kde"),
+    Option(
+        "--sc-repeats",
+        "N",
+        "seeds per case (3 for simulators, 1 for denoising; for a baseline 20, and at least 10)",
+        _whole(1),
+    ),
+    Option(
+        "--sc-measure", "NAME", "how distributions are compared: kde or a countsimQC measure", _measure, "kde"
+    ),
     Option("--sc-timeout", "SECONDS", "the time limit of each run of a method", _above(0), "1800"),
-    Option("--sc-max-memory", "SIZE", "its memory limit (3/4 of the machine's, shared among workers)", _mebibytes),
+    Option(
+        "--sc-max-memory", "SIZE", "its memory limit (3/4 of the machine's, shared among workers)", _mebibytes
+    ),
     Option("--sc-threads", "N", "its threads; more can change the last digits", _whole(1), "1"),
-    Option("--sc-memray", "", "run each method again under memray, for its allocation peak and a flame graph"),
-    Option("--sc-in-process", "", "run methods inside pytest, without limits, to debug them; --pdb implies it"),
+    Option(
+        "--sc-memray", "", "run each method again under memray, for its allocation peak and a flame graph"
+    ),
+    Option(
+        "--sc-in-process", "", "run methods inside pytest, without limits, to debug them; --pdb implies it"
+    ),
     Option("--sc-baseline", "FILE", "fail the cases that are worse than this baseline", Path),
-    Option("--sc-save-baseline", "FILE", "store this run's methods as the baseline, keeping its other entries", Path),
-    Option("--sc-gate-time", "FACTOR", "also fail a case that takes this many times the baseline's time", _above(1)),
+    Option(
+        "--sc-save-baseline",
+        "FILE",
+        "store this run's methods as the baseline, keeping its other entries",
+        Path,
+    ),
+    Option(
+        "--sc-gate-time",
+        "FACTOR",
+        "also fail a case that takes this many times the baseline's time",
+        _above(1),
+    ),
     Option("--sc-gate-memory", "FACTOR", "also fail a case that takes this many times its memory", _above(1)),
-    Option("--sc-floor", "[METHOD:]SCORE>=VALUE", "fail a case whose score is below a fixed value", plural="floors"),
-)  # fmt: skip
+    Option(
+        "--sc-floor",
+        "[METHOD:]SCORE>=VALUE",
+        "fail a case whose score is below a fixed value",
+        plural="floors",
+    ),
+)
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -105,24 +139,24 @@ def add_options(parser: pytest.Parser) -> None:
         else:
             action = "append" if option.plural else "store"
             group.addoption(option.flag, action=action, metavar=option.metavar, help=text)
-            parser.addini(option.key, text, type="linelist" if option.plural else "string")
+            parser.addini(option.key, text, type="linelist" if option.plural else None)
 
 
 def read_options(config: pytest.Config) -> dict[str, Any]:
     """Return the parsed options. A path in the configuration is relative to that file."""
     values: dict[str, Any] = {}
     for option in OPTIONS:
-        given, configured = config.getoption(option.key), config.getini(option.key)
-        from_file = not given and configured not in ("", []) and config.inipath
-        folder = config.inipath.parent if from_file and config.inipath else config.invocation_params.dir
-        raw = given if given not in (None, False) else option.default if configured == "" else configured
+        raw, folder = config.getoption(option.key), config.invocation_params.dir
+        if raw in (None, False):
+            raw = config.getini(option.key) or option.default
+            folder = config.inipath.parent if raw != option.default and config.inipath else folder
+        name = option.plural or option.key.removeprefix("sc_")
         if not option.metavar:
-            value = bool(raw)
+            values[name] = bool(raw)
         elif option.plural:
-            value = tuple(_parse(option, text, folder) for text in raw)
+            values[name] = tuple(_parse(option, text, folder) for text in raw or ())
         else:
-            value = None if raw is None else _parse(option, raw, folder)
-        values[option.plural or option.key.removeprefix("sc_")] = value
+            values[name] = None if raw is None else _parse(option, raw, folder)
     return values
 
 

@@ -28,4 +28,6 @@ class Progress:
         if terminal and now - self._last >= _EVERY_SECONDS and self._done < total:
             self._last = now
             minutes = (now - self._began) / self._done * (total - self._done) / 60
-            terminal.write(f"\n{self._done:,} of {total:,} cases done; about {max(minutes, 1):.0f} min left\n")
+            terminal.write(
+                f"\n{self._done:,} of {total:,} cases done; about {max(minutes, 1):.0f} min left\n"
+            )

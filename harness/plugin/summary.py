@@ -91,7 +91,8 @@ class Summary:
         self._results = Results.of(related + records, notes)
         write_reports(self._results, out)
         self._results.rankings = [ranking for ranking in self._results.rankings if ranking.suite in suites]
-        return [f"Reports are in {os.path.relpath(out, self._config.invocation_params.dir)}/"]
+        page, here = out / "report.html", self._config.invocation_params.dir
+        return [f"The full report is {page.relative_to(here) if page.is_relative_to(here) else page}"]
 
     def _data_notes(self) -> list[str]:
         lines = []

@@ -72,8 +72,9 @@ def footnotes(ranking: Ranking) -> list[str]:
         notes = ["Scores run from 0 to 1, and 1 is like the held-back real cells."]
     else:
         notes = [
-            "Mixing and biology are mean ranks. `merges` counts the scenarios in which cell types were merged, "
-            "which ranks a procedure below those that kept them apart. [x] is the mean rank a control would have."
+            "Mixing and biology are mean ranks. `merges` counts the scenarios in which cell types were "
+            "merged, which ranks a procedure below those that kept them apart. [x] is the mean rank a "
+            "control would have."
         ]
     if table["rank"].isna().all() and (table["implementation"] != "control").any():
         notes.append(
@@ -89,6 +90,7 @@ def footnotes(ranking: Ranking) -> list[str]:
         notes.append(
             "A reimplementation is written from the published model: do not quote it as the original."
         )
+    notes += sorted({caveat for record in records for caveat in record.about_method.get("caveats", ())})
     if stand_ins := Counter(
         (r.dataset, r.about_data["stand_in"]) for r in records if r.about_data.get("stand_in")
     ):

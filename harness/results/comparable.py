@@ -22,27 +22,27 @@ def current(records: Iterable[Record]) -> tuple[list[Record], list[str]]:
     footing = {r.case: _footing(r) for r in by_age}
     scoring = {r.suite: r.fingerprints.get("scoring") for r in by_age}
 
-    kept: dict[tuple[object, ...], Record] = {}
-    set_aside: dict[str, set[str]] = defaultdict(set)
-    for record in by_age:
+    def why_not(record: Record) -> str | None:
         if record.status == "unavailable":
-            pass
-        elif record.fingerprints.get("method") != version[record.suite, record.method]:
-            continue
-        elif (
-            _footing(record) != footing[record.case]
-            or record.fingerprints.get("scoring") != scoring[record.suite]
+            return None
+        if record.fingerprints.get("method") != version[record.suite, record.method]:
+            return "the method has changed since"
+        if (_footing(record), record.fingerprints.get("scoring")) != (
+            footing[record.case],
+            scoring[record.suite],
         ):
-            set_aside[record.dataset].add(record.method)
-            continue
-        kept[record.method, record.case, record.seed] = record
+            return "their data, scoring or timing conditions differ from the newest run's"
+        return None
 
-    replaced = {(record.dataset, record.method) for record in kept.values()}
+    kept = {(r.method, r.case, r.seed): r for r in by_age if not why_not(r)}
+    replaced = {(r.method, r.case) for r in kept.values() if r.status != "unavailable"}
+    set_aside = defaultdict(set)
+    for record in by_age:
+        if (reason := why_not(record)) and (record.method, record.case) not in replaced:
+            set_aside[reason].add(record.method)
     notes = [
-        f"Older records of {', '.join(sorted(lost))} on {dataset} are set aside: their data, scoring or "
-        "timing conditions differ from the newest run's. Run them again to rank them."
-        for dataset, methods in sorted(set_aside.items())
-        if (lost := [method for method in methods if (dataset, method) not in replaced])
+        f"Older records of {', '.join(sorted(methods))} are set aside: {reason}. Run them again to rank them."
+        for reason, methods in sorted(set_aside.items())
     ]
     return sorted(kept.values(), key=lambda r: (r.suite, r.method, r.dataset, r.scenario, r.seed)), notes
 
@@ -69,7 +69,7 @@ class Field:
 def common_ground(records: list[Record]) -> Field:
     """Admit methods, widest coverage first, while half of the widest one's scenarios stay common to all."""
     attempted: dict[str, set[Case]] = defaultdict(set)
-    apart = {}
+    apart: dict[str, str] = {}
     for record in records:
         if record.status != "unavailable":
             attempted[record.method].add(record.case)

@@ -41,8 +41,10 @@ def standings(
         rows.append(frame.rename_axis("method").reset_index().assign(dataset=dataset, scenario=scenario))
     scenarios = pd.concat(rows, ignore_index=True)
 
-    by_method = scenarios.drop(columns=["dataset", "scenario", "rank"]).groupby("method")
-    figures = by_method.mean().assign(merges=by_method["merges"].sum()).reindex(shown)
+    by_method = scenarios.drop(columns=["dataset", "scenario", "rank", "merge_rank"]).groupby("method")
+    # Where merges were never judged, a count of 0 would pass for a clean sheet.
+    judged = list({record.method for record in records if "merged" in record.details})
+    figures = by_method.mean().assign(merges=by_method["merges"].sum()[judged]).reindex(shown)
     mean_ranks = mean_of_present(resample_blocks([places["rank"] for places in by_block]), axis=1)
     return Standings(mean_ranks, figures, scenarios)
 
@@ -66,8 +68,12 @@ def _places(values: np.ndarray, weights: Mapping[str, float]) -> dict[str, np.nd
     }
     shares = np.array([weights[aspect] for aspect in by_aspect])
     merit = mean_of_present(np.stack(list(by_aspect.values()), axis=-1), -1, shares)
+    # Merging types also mixes batches, so a procedure that merges gets no credit for its mixing.
+    merit = np.where(values[:, :, -1] < 0, by_aspect["biology"], merit)
     # Mixing alone ranks nothing: noise would win.
     merit[np.isnan(by_aspect["biology"])] = np.nan
     # Ranks differ by at least ½, so any merit is outweighed by one merge more.
     place = ranks_of(-(ranks[:, :, -1] * 4 * values.shape[1] + merit))
-    return {"rank": place} | {f"{aspect}_rank": rank for aspect, rank in by_aspect.items()}
+    return {"rank": place, "merge_rank": ranks[:, :, -1]} | {
+        f"{aspect}_rank": rank for aspect, rank in by_aspect.items()
+    }

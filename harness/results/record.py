@@ -22,7 +22,7 @@ LIMITS_REACHED = ("timeout", "out_of_memory")
 
 @dataclass(kw_only=True)
 class Record:
-    """What one method did on one dataset, in one scenario, under one seed. docs/formats.md lists the fields."""
+    """What one method did in one scenario under one seed. docs/formats.md describes the fields."""
 
     schema: int = SCHEMA
     suite: str

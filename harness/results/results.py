@@ -43,7 +43,18 @@ class Results:
 
 def tidy(records: Iterable[Record]) -> pd.DataFrame:
     """Return a row per case, with a column per score."""
-    fields = ["suite", "study", "method", "implementation", "dataset", "scenario", "seed", "status", "reason", "peak_rss_mib"]
+    fields = [
+        "suite",
+        "study",
+        "method",
+        "implementation",
+        "dataset",
+        "scenario",
+        "seed",
+        "status",
+        "reason",
+        "peak_rss_mib",
+    ]
     rows = [
         {name: getattr(record, name) for name in fields}
         | {

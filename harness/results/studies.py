@@ -59,7 +59,7 @@ def growth(records: list[Record]) -> pd.DataFrame:
 
 
 def property_scores(records: list[Record]) -> pd.DataFrame:
-    """Return each property's mean score over seeds, per dataset, scenario and method; a failure counts as 0."""
+    """Return each property's mean over seeds, per dataset, scenario and method. A failure counts as 0."""
     methods = sorted({record.method for record in records})
     table = tabulate(records, methods, {p.name: p.worst for p in PROPERTIES})
     about = {(record.dataset, record.scenario): record.about_data for record in records}

@@ -59,7 +59,7 @@ def tabulate(
     """Arrange the criteria named in `worst`, which also gives the value that a failed case counts as."""
     by_block: dict[tuple[str, str], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     # What no method that ran has a value for, the real data rules out, also for a method that failed.
-    scorable = defaultdict(set)
+    scorable: dict[object, set[str]] = defaultdict(set)
     for record in records:
         by_block[record.dataset, record.scenario][record.method].append(record)
         if record.status == "ok":

@@ -39,7 +39,7 @@ def attempt(job: Job) -> Outcome:
 
 def failure(error: BaseException) -> Outcome:
     """Return the status and reason that an exception stands for."""
-    status = next((status for kind, status in _STATUS_OF.items() if isinstance(error, kind)), "error")
+    status: Status = next((status for kind, status in _STATUS_OF.items() if isinstance(error, kind)), "error")
     return Outcome(
         status, str(error) if isinstance(error, HarnessError) else f"{type(error).__name__}: {error}"
     )

@@ -20,7 +20,8 @@ def picture(embedding: np.ndarray, obs: pd.DataFrame) -> dict[str, Any]:
     cells = np.sort(np.random.default_rng(0).permutation(len(obs))[:_CELLS])
     plane = np.zeros((len(cells), 2))
     components = principal_components(embedding[cells], 2)
-    plane[:, : components.shape[1]] = components - components.min(axis=0)
+    low, high = np.quantile(components, [0.01, 0.99], axis=0)  # or one outlier would squash the rest
+    plane[:, : components.shape[1]] = components.clip(low, high) - low
     steps = np.rint(plane / np.where(plane.any(axis=0), plane.max(axis=0), 1) * _STEPS).astype(int)
     drawn: dict[str, Any] = {"x": steps[:, 0].tolist(), "y": steps[:, 1].tolist()}
     for column in {BATCH, LABEL} & set(obs):

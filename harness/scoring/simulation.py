@@ -8,8 +8,9 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from harness.data.names import listing
 from harness.data.readers import as_counts
-from harness.data.split import MIN_CELLS, labelled, scorable_types
+from harness.data.split import MIN_CELLS, cells_of, labelled, scorable_types
 from harness.errors import InputError
 from harness.methods.contract import LABEL
 from harness.methods.outputs import place_genes
@@ -46,8 +47,8 @@ class SimulationReference:
 
         def compare_type(label: str) -> dict[tuple[str, str], Comparison]:
             if label not in self._described:
-                self._described[label] = describe(_cells(self._real, label))
-            real, cells = self._described[label], _cells(simulated, label)
+                self._described[label] = describe(cells_of(self._real, label))
+            real, cells = self._described[label], cells_of(simulated, label)
             other = describe(cells) if cells.shape[0] >= MIN_CELLS else {}
             return {
                 (measure, p.name): compare(p, real[p.name], other.get(p.name), measure)
@@ -92,7 +93,7 @@ class SimulationReference:
         return self._signals(self._real)
 
     def _signals(self, data: AnnData) -> dict[str, float] | None:
-        a, b = (_cells(data, label) for label in self.two_largest)
+        a, b = (cells_of(data, label) for label in self.two_largest)
         return signal_shares(a, b) if min(a.shape[0], b.shape[0]) >= MIN_CELLS else None
 
     def _weigh(self, scores: Scores, name: str, by_type: dict[str, Comparison]) -> None:
@@ -161,8 +162,8 @@ def score_simulation(
     reference = SimulationReference(real_cells)
     if not set(reference.cells_per_type) & set(cells.obs[LABEL].cat.categories):
         raise InputError(
-            f"No simulated cell has a real cell type: the labels are {list(cells.obs[LABEL].cat.categories)[:5]} "
-            f"against {list(reference.cells_per_type)[:5]}. Give both sides the same labels."
+            f"No simulated cell has a real cell type: the labels are {listing(cells.obs[LABEL].unique())} "
+            f"against {listing(reference.cells_per_type)}. Give both sides the same labels."
         )
     declared = {"output": "normalised" if normalised else "counts"}
     aligned = AnnData(
@@ -179,11 +180,6 @@ def small_type_notes(real: AnnData, reference: SimulationReference) -> list[str]
     """Return a note on the cell types that are too small to score, if there are any."""
     small = [label for label in real.obs[LABEL].cat.categories if label not in reference.cells_per_type]
     return [f"Left out, with under {MIN_CELLS} real cells to score on: {', '.join(small)}."] if small else []
-
-
-def _cells(data: AnnData, label: str) -> sparse.csr_matrix:
-    chosen = (data.obs[LABEL] == label).to_numpy()
-    return data.X if chosen.all() else data.X[chosen]
 
 
 def _on_real_genes(simulated: AnnData, real: AnnData) -> sparse.csr_matrix:

@@ -64,7 +64,9 @@ def _write_new(folder: Path, name: str, content: str) -> str:
         with path.open("x", encoding="utf-8") as file:
             file.write(content)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a folder that can be written.") from None
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose a folder that can be written."
+        ) from None
     return f"wrote {name}"
 
 

@@ -16,7 +16,7 @@ from harness.metrics.scores import Scores
 from harness.numerics.matrices import Matrix
 from harness.scoring.integration import NO_GENES, IntegrationReference, scored_space
 from harness.scoring.picture import picture
-from harness.suites.plan import BASELINE_SEEDS, Plan, takes_part
+from harness.suites.plan import Plan, takes_part
 from harness.suites.settings import Settings
 from harness.suites.sources import Source, credit, users_data
 
@@ -55,7 +55,7 @@ def plans(study: str, settings: Settings) -> Iterator[Plan]:
     """Yield every procedure in every draw of every scenario."""
     entrants = [p for p in registry.procedures() if takes_part(p.parts, settings.profile, settings.named)]
     for scenario, about in _scenarios(settings):
-        for seed in settings.seeds(BASELINE_SEEDS if settings.save_baseline else 1):
+        for seed in settings.seeds(1, gated=True):
             load = partial(_draw, scenario, seed)
             for procedure in entrants:
                 no_genes = ("tpr", "tnr") if procedure.integrator.output == "embedding" else ()

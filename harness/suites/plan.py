@@ -6,9 +6,6 @@ from typing import Any
 
 from harness.methods.contract import Method
 
-# A baseline has to know how far a score moves from seed to seed.
-BASELINE_SEEDS = 20
-
 
 @dataclass(frozen=True)
 class Plan:

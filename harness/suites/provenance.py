@@ -28,6 +28,7 @@ def blank_record(plan: Plan, settings: Settings, command: str, concurrent: bool)
         "parts": {part.name: part.implementation for part in plan.parts},
         "citation": "; ".join(part.citation for part in plan.parts if part.citation),
         "summary": last.summary,
+        "caveats": [part.caveat for part in plan.parts if part.caveat],
     }
     return Record(
         suite=plan.suite,

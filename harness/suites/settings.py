@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+# A baseline has to know how far a score moves from seed to seed. With under ten, no change would show.
+BASELINE_SEEDS, MIN_BASELINE_SEEDS = 20, 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -33,6 +36,9 @@ class Settings:
     # The words that `-k` asks for.
     named: frozenset[str] = field(default_factory=frozenset)
 
-    def seeds(self, default: int) -> range:
-        """Return the seeds of a kind of case that has `default` repeats unless told otherwise."""
-        return range(self.seed, self.seed + (self.repeats or default))
+    def seeds(self, default: int, *, gated: bool) -> range:
+        """Return the seeds of a case that has `default` repeats; more if it is `gated` and being saved."""
+        repeats = self.repeats or default
+        if gated and self.save_baseline:
+            repeats = max(self.repeats or BASELINE_SEEDS, MIN_BASELINE_SEEDS)
+        return range(self.seed, self.seed + repeats)

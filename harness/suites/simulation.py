@@ -10,15 +10,16 @@ from anndata import AnnData
 
 from harness.data.catalogue import CATALOGUE
 from harness.data.fingerprint import fingerprint
-from harness.data.split import labelled, pass_quality_control, scorable_types, split_in_half
+from harness.data.split import cells_of, labelled, pass_quality_control, scorable_types, split_in_half
 from harness.data.synthetic import two_types
 from harness.errors import NotApplicable
 from harness.methods import registry
 from harness.methods.contract import LABEL, Method
 from harness.methods.invoke import why_no_groups
+from harness.metrics.copies import CopyDetector
 from harness.metrics.declared import PROPERTIES, SIGNALS
 from harness.scoring.simulation import NO_LIBRARY_SIZE, SimulationReference, small_type_notes
-from harness.suites.plan import BASELINE_SEEDS, Plan, takes_part
+from harness.suites.plan import Plan, takes_part
 from harness.suites.settings import Settings
 from harness.suites.sources import Source, built_in, users_data
 
@@ -48,6 +49,18 @@ class Dataset:
         self.fingerprint = self.origin = fingerprint(cells, LABEL)
         self.about = {"cells": cells.n_obs, "genes": cells.n_vars}
         self.notes = label_notes + quality_notes + small_type_notes(self.test, self.real)
+        self._detectors: dict[str, tuple[CopyDetector, float]] = {}
+
+    def copied_share(self, simulated: AnnData) -> float:
+        """Return the share of simulated cells that copy a training cell, beyond that of the test cells."""
+        sizes, excess = self.real.cells_per_type, []
+        for label in sizes:
+            if label not in self._detectors:
+                detector = CopyDetector(cells_of(self.train, label))
+                self._detectors[label] = detector, detector.share(cells_of(self.test, label))
+            detector, by_chance = self._detectors[label]
+            excess.append(detector.share(cells_of(simulated, label)) - by_chance)
+        return max(float(np.average(excess, weights=list(sizes.values()))), 0.0)
 
 
 @dataclass
@@ -74,11 +87,9 @@ def plans(study: str, settings: Settings) -> Iterator[Plan]:
     for source, scenario, load, about in _inputs(study, settings):
         for method in simulators:
             repeats = 3 if gated or study == "scalability" else 1
-            if gated and settings.save_baseline and not method.is_control:
-                repeats = BASELINE_SEEDS
             ruled_out = _ruled_out(study, method)
             declined = why_no_groups(method) if study == "signals" else None
-            for seed in settings.seeds(repeats):
+            for seed in settings.seeds(repeats, gated=gated and not method.is_control):
                 yield Plan(
                     "simulation", study, (method,), source.name, scenario, seed, load,
                     source.about | about, ruled_out, declined,

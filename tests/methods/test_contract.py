@@ -53,7 +53,9 @@ def test_output_is_realigned_by_cell_and_gene_name(data):
 
 def test_names_that_may_be_mere_positions_are_not_guessed_at(data):
     data.obs_names = [str(i) for i in np.random.default_rng(0).permutation(40)]
-    harness.integrator("sorter", output="expression")(lambda data, rng: data[[str(i) for i in range(40)]].copy())
+    harness.integrator("sorter", output="expression")(
+        lambda data, rng: data[[str(i) for i in range(40)]].copy()
+    )
     with pytest.raises(InvalidOutput, match="could be no names"):
         harness.integrate("ls+sorter", data)
 

@@ -28,7 +28,10 @@ def declines(train, n_cells, rng):
     [
         (mutates, "changed its input"),
         (declines, "declined every"),
-        (lambda train, n, rng: np.random.default_rng().poisson(1, (n, train.n_vars)), "two results under one seed"),
+        (
+            lambda train, n, rng: np.random.default_rng().poisson(1, (n, train.n_vars)),
+            "two results under one seed",
+        ),
         (lambda train, n, rng: rng.poisson(1, (train.n_obs, train.n_vars)), "were expected"),
     ],
 )

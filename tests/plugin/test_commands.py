@@ -12,7 +12,10 @@ def test_score_simulation_prints_what_python_returns(project, capsys):
     simulated = harness.simulate("sparsim", real)
     simulated.write_h5ad("simulated.h5ad")
     assert main(["score-simulation", "small.h5ad", "simulated.h5ad", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == {"scores": harness.score_simulation(real, simulated), "missing": {}}
+    assert json.loads(capsys.readouterr().out) == {
+        "scores": harness.score_simulation(real, simulated),
+        "missing": {},
+    }
 
 
 @pytest.mark.filterwarnings("ignore:Writing zarr v2")
@@ -24,7 +27,19 @@ def test_the_same_data_scores_the_same_in_any_format(project, capsys):
     real.obs[["cell_type"]].to_csv("labels.csv")
     printed = []
     for file in ("small.h5ad", "real.zarr", "real.tsv.gz"):
-        assert main(["score-simulation", file, "simulated.csv", "--metadata=labels.csv", "--genes-in=rows", "--json"]) == 0
+        assert (
+            main(
+                [
+                    "score-simulation",
+                    file,
+                    "simulated.csv",
+                    "--metadata=labels.csv",
+                    "--genes-in=rows",
+                    "--json",
+                ]
+            )
+            == 0
+        )
         printed.append(json.loads(capsys.readouterr().out))
     assert printed[0] == printed[1] == printed[2]
     assert len(printed[0]["scores"]) == 18
@@ -33,7 +48,10 @@ def test_the_same_data_scores_the_same_in_any_format(project, capsys):
 @pytest.mark.parametrize("label", [["--label", "cell_type"], []])
 def test_score_integration(project, capsys, label):
     harness.integrate("ls+limma", anndata.read_h5ad("small.h5ad")).write_h5ad("corrected.h5ad")
-    assert main(["score-integration", "corrected.h5ad", "--embedding=X_emb", "--batch=batch", "--json", *label]) == 0
+    assert (
+        main(["score-integration", "corrected.h5ad", "--embedding=X_emb", "--batch=batch", "--json", *label])
+        == 0
+    )
     printed = json.loads(capsys.readouterr().out)
     assert "asw_batch" in printed["scores" if label else "missing"]
 

@@ -37,7 +37,9 @@ def test_a_worse_method_fails_with_what_moved(gated, workers):
     gated.write("conftest.py", gated.poisson.replace("* 1.0", "* 1.6"))
     result = gated.run("-k", "mysim and properties", *GATED, "-n", workers)
     assert result.parseoutcomes()["failed"] == 3
-    result.stdout.re_match_lines([r".*library_size: median library size rose \d\d%, from [\d,.]+ to [\d,.]+ \(real: "])
+    result.stdout.re_match_lines(
+        [r".*library_size: median library size rose \d\d%, from [\d,.]+ to [\d,.]+ \(real: "]
+    )
     assert {record["status"] for record in gated.records()} == {"ok"}
 
 
@@ -112,7 +114,10 @@ def test_saving_keeps_the_other_entries_and_a_failed_run_saves_nothing(gated):
 
 def test_floors_come_from_the_configuration(project):
     project.write("conftest.py", project.poisson)
-    project.write("pytest.ini", "[pytest]\nsc_data = small.h5ad\nsc_floor =\n  library_size >= 0.5\n  mysim: gene_variance >= 1.01")
+    project.write(
+        "pytest.ini",
+        "[pytest]\nsc_data = small.h5ad\nsc_floor =\n  library_size >= 0.5\n  mysim: gene_variance >= 1.01",
+    )
     result = project.run("-k", "mysim", "--sc-repeats=1")
     assert result.parseoutcomes()["failed"] == 1
     assert "is below its floor of 1.01" in result.text
@@ -134,7 +139,7 @@ def test_integrators_and_normalisers_are_gated(project):
         """
     project.write("conftest.py", source)
     selection = ["-k", "mynorm+myint and as-given and not noise and not unadjusted"]
-    assert project.run(*selection, "--sc-repeats=8", "--sc-save-baseline", "baseline.json").ret == 0
+    assert project.run(*selection, "--sc-repeats=10", "--sc-save-baseline", "baseline.json").ret == 0
     assert project.run(*selection, *GATED, "--sc-seed=50").ret == 0
     project.write("conftest.py", source.replace("0.0 *", "2.0 *"))
     result = project.run(*selection, *GATED, "--sc-seed=50")

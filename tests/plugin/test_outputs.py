@@ -54,9 +54,19 @@ def test_scores_are_the_same_serially_in_parallel_and_in_any_order(project):
     project.write("backwards.py", "def pytest_collection_finish(session): session.items.reverse()")
     selection = ["-k", "sleeper or splat or (scran+limma and as-given)", "--sc-repeats=2", "--sc-seed=5"]
     seen = []
-    for out, extra in {"serial": [], "parallel": ["-n2"], "backwards": ["-pbackwards"], "inside": ["--sc-in-process"]}.items():
+    for out, extra in {
+        "serial": [],
+        "parallel": ["-n2"],
+        "backwards": ["-pbackwards"],
+        "inside": ["--sc-in-process"],
+    }.items():
         assert project.run(*selection, "--sc-out", out, *extra).ret == 0
-        seen.append({(r["method"], r["scenario"], r["seed"]): (r["scores"], r["fingerprints"]) for r in project.records(out)})
+        seen.append(
+            {
+                (r["method"], r["scenario"], r["seed"]): (r["scores"], r["fingerprints"])
+                for r in project.records(out)
+            }
+        )
     assert seen[0] == seen[1] == seen[2]
     for key, (scores, _) in seen[3].items():
         assert scores == pytest.approx(seen[0][key][0], abs=1e-6)
@@ -107,7 +117,9 @@ def test_the_default_run_ranks_real_cells_between_the_controls(pytester, project
     (project.path / "pytest.ini").unlink()
     result = project.run("-k", "splat or sparsim")
     result.assert_outcomes(passed=24)
-    result.stdout.fnmatch_lines(["Simulators on pbmc68k_reduced", "*1*sparsim*reimplementation", "library_size *"])
+    result.stdout.fnmatch_lines(
+        ["Simulators on pbmc68k_reduced", "*1*sparsim*reimplementation", "library_size *"]
+    )
     ranking = project.ranking()
     assert ranking["score"].sort_values().index.tolist() == ["shuffled", "splat", "sparsim", "real"]
     assert ranking["rank"].isna().tolist() == [False, False, True, True]
@@ -133,3 +145,24 @@ def test_an_unrelated_run_gains_no_import_output_or_file(pytester):
     assert len(result.outlines) == 2
     made = {path.name for path in set(pytester.path.iterdir()) - before}
     assert made <= {"stdout", "stderr", "runpytest-0", "runpytest-current"}
+
+
+def test_a_simulator_that_returns_its_training_cells_is_flagged_and_not_ranked(project):
+    project.write(
+        "conftest.py",
+        """
+        import harness
+
+        @harness.simulator("copier")
+        def copier(train, n_cells, rng, noise=0.0):
+            cells = train.X.toarray()[rng.choice(train.n_obs, n_cells)]
+            kept = rng.binomial(cells.astype(int), 1 - noise)
+            return kept + rng.poisson(noise * cells.mean(axis=0), cells.shape)
+
+        harness.variant("noisy_copier", of="copier", noise=0.1)
+        """,
+    )
+    result = project.run("-k", "properties and (copier or noisy_copier or zinbwave)", "--sc-repeats=1")
+    assert set(project.ranking().index) == {"zinbwave", "real", "shuffled"}
+    assert "it copies its training cells" in result.text
+    assert project.records(method="copier")[0]["scores"]["gene_mean"] < 1

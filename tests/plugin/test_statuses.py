@@ -145,7 +145,9 @@ def test_a_missing_package_fails_the_run_that_names_its_method(guests):
 
 
 def test_a_limit_in_a_scalability_case_is_a_result(guests):
-    result = guests.run("-k", "scalability and guest_hangs and -50-", "--sc-repeats=1", "--sc-timeout=2", "--sc-out=timed")
+    result = guests.run(
+        "-k", "scalability and guest_hangs and -50-", "--sc-repeats=1", "--sc-timeout=2", "--sc-out=timed"
+    )
     assert result.ret == 0
     assert [r["status"] for r in guests.records("timed", method="guest_hangs")] == ["timeout"]
     assert guests.records("timed", method="real")[0]["memray_peak_mib"] > 0
@@ -155,7 +157,9 @@ def test_a_limit_in_a_scalability_case_is_a_result(guests):
 def test_stopping_pytest_stops_the_method(project, sent):
     project.write("conftest.py", GUESTS)
     command = [sys.executable, "-m", "harness", "run", "-k", "guest_hangs"]
-    with subprocess.Popen(command, cwd=project.path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)) as run:
+    with subprocess.Popen(
+        command, cwd=project.path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
+    ) as run:
         while not list(project.path.glob("*.pid")):
             assert run.poll() is None
             time.sleep(0.05)

@@ -68,7 +68,12 @@ def test_median_over_datasets_then_rank_per_criterion_then_mean_rank():
 
 
 def test_aspects_weigh_equally_unless_weighted():
-    records = [record("a", 0.9), record("b", 0.5), record("a", 0.1, study="signals"), record("b", 0.2, study="signals")]
+    records = [
+        record("a", 0.9),
+        record("b", 0.5),
+        record("a", 0.1, study="signals"),
+        record("b", 0.2, study="signals"),
+    ]
     assert table(records)["mean_rank"].tolist() == [1.5, 1.5]
     assert table(records, weights={"signals": 3})["mean_rank"].to_dict() == {"b": 1.25, "a": 1.75}
     with pytest.raises(InputError, match="properties, signals"):
@@ -88,7 +93,11 @@ def test_what_the_real_side_or_a_declaration_rules_out_is_blank():
             failed(record("b", {}, missing={"tmm": "normalised"})),
         ]
     )
-    assert ranked.loc["b", ["tmm", "gene_mean", "gene_variance"]].astype(float).fillna(-1).tolist() == [-1, 0, -1]
+    assert ranked.loc["b", ["tmm", "gene_mean", "gene_variance"]].astype(float).fillna(-1).tolist() == [
+        -1,
+        0,
+        -1,
+    ]
 
 
 def test_differences_below_seed_noise_are_ties_given_three_replicates():
@@ -121,7 +130,9 @@ def test_records_of_other_data_or_scoring_are_never_compared(differs):
 
 def test_an_unavailable_case_erases_no_result():
     good = record("a", 0.9, created="2026")
-    absent = replace(failed(good, "unavailable"), created="2027", fingerprints={"method": "n", "scoring": "1"})
+    absent = replace(
+        failed(good, "unavailable"), created="2027", fingerprints={"method": "n", "scoring": "1"}
+    )
     assert table([good, absent]).loc["a", "tmm"] == 0.9
 
 
@@ -146,7 +157,13 @@ def test_a_time_out_at_the_largest_size_costs_and_disturbed_timings_stand_apart(
 
 def test_the_cell_number_slope_is_per_thousand_cells():
     records = [
-        record("a", {"tmm": 0.9 - n / 20_000}, study="cell_number", scenario=f"cells-{n}", about_data={"cells": n})
+        record(
+            "a",
+            {"tmm": 0.9 - n / 20_000},
+            study="cell_number",
+            scenario=f"cells-{n}",
+            about_data={"cells": n},
+        )
         for n in (1000, 2000, 5000)
     ]
     assert Results.of(records).studies["cell_number"]["slope"].tolist() == pytest.approx([-0.05])
@@ -158,7 +175,9 @@ def denoised(method, mixing, biology, merged=0, **scores):
 
 
 def test_mixing_cannot_buy_back_a_wrong_merge():
-    ranked = table([denoised("merges", 1.0, 0.9, merged=1), denoised("timid", 0.2, 0.5), denoised("fair", 0.6, 0.6)])
+    ranked = table(
+        [denoised("merges", 1.0, 0.9, merged=1), denoised("timid", 0.2, 0.5), denoised("fair", 0.6, 0.6)]
+    )
     assert ranked.index.tolist() == ["fair", "timid", "merges"]
 
 
@@ -176,7 +195,9 @@ def test_mixing_alone_ranks_nothing():
 @given(st.integers(0, 10**6), st.sampled_from(["simulation", "denoising"]), st.randoms())
 def test_the_order_of_records_does_not_matter(seed, suite, random):
     records = random_records(seed, suite)
-    pd.testing.assert_frame_equal(table(records), table(random.sample(records, len(records))), check_exact=True)
+    pd.testing.assert_frame_equal(
+        table(records), table(random.sample(records, len(records))), check_exact=True
+    )
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["simulation", "denoising"]), st.integers(0, 23))
@@ -196,3 +217,11 @@ def test_an_entrant_changes_no_other_methods_scores(seed, suite):
     without = table([one for one in records if one.method != "a"])
     scores = [name for names in NAMES.values() for name in names if name in without]
     pd.testing.assert_frame_equal(table(records).loc[without.index, scores], without[scores])
+
+
+def test_noise_would_come_last_even_among_procedures_that_merge():
+    records = [denoised("noise", 1.0, 0.0, merged=1)]
+    records += [
+        denoised(name, mixing, 0.5 - mixing / 10, merged=1) for name, mixing in (("a", 0.6), ("b", 0.8))
+    ]
+    assert table(records).loc["noise", "rank_if_entered"] == 3

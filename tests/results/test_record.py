@@ -18,7 +18,9 @@ def test_a_record_stays_in_its_folder_and_reads_back_whole(tmp_path):
     [file] = (path for path in tmp_path.rglob("*") if path.is_file())
     assert file.parent == tmp_path / "records"
     assert Record.from_json(file.read_bytes()) == RECORD
-    assert load_results(tmp_path)[["dataset", "tmm", "seconds"]].to_numpy().tolist() == [["../é/<b>", 0.1 + 0.2, 3]]
+    assert load_results(tmp_path)[["dataset", "tmm", "seconds"]].to_numpy().tolist() == [
+        ["../é/<b>", 0.1 + 0.2, 3]
+    ]
 
 
 @pytest.mark.parametrize(

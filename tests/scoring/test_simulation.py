@@ -20,7 +20,9 @@ def draw(seed, sizes=(60, 30), depth=1.0):
     rng = np.random.default_rng(seed)
     types = np.repeat(np.arange(len(sizes)), sizes)
     counts = rng.poisson(depth * means[types] * rng.lognormal(0, 0.3, (len(types), 1)))
-    obs = pd.DataFrame({"cell_type": [f"t{code}" for code in types]}, index=[f"c{i}" for i in range(len(types))])
+    obs = pd.DataFrame(
+        {"cell_type": [f"t{code}" for code in types]}, index=[f"c{i}" for i in range(len(types))]
+    )
     return anndata.AnnData(counts, obs=obs, var=pd.DataFrame(index=[f"g{i}" for i in range(150)]))
 
 
@@ -34,11 +36,15 @@ def test_types_are_weighted_by_their_real_proportions():
     real, simulated = draw(1), draw(2, sizes=(30, 60))
     simulated.X[30:] *= 3
     each = [
-        harness.score_simulation(*(side[side.obs["cell_type"] == t] for side in (real, simulated)))["library_size"]
+        harness.score_simulation(*(side[side.obs["cell_type"] == t] for side in (real, simulated)))[
+            "library_size"
+        ]
         for t in ("t0", "t1")
     ]
     assert each[0] > each[1] + 0.3
-    assert harness.score_simulation(real, simulated)["library_size"] == pytest.approx((2 * each[0] + each[1]) / 3)
+    assert harness.score_simulation(real, simulated)["library_size"] == pytest.approx(
+        (2 * each[0] + each[1]) / 3
+    )
 
 
 def test_a_gene_property_is_the_kde_similarity_of_detected_genes_less_the_gap():
@@ -151,5 +157,7 @@ def test_quality_control_drops_cells_with_under_one_percent_of_genes():
 def test_scores_are_those_of_this_scoring_version(shared):
     """Stored records and baselines rely on it: if these move, raise SCORING_VERSIONS with them."""
     folder = shared / "reference/simulation-scores"
-    scores = harness.score_simulation(*(anndata.read_h5ad(folder / f) for f in ("real.h5ad", "simulated.h5ad")))
+    scores = harness.score_simulation(
+        *(anndata.read_h5ad(folder / f) for f in ("real.h5ad", "simulated.h5ad"))
+    )
     assert np.mean(list(scores.values())) == pytest.approx(0.9338178, abs=1e-6)

@@ -1,5 +1,7 @@
 """fastMNN: cosine normalisation and multi-batch PCA, then scranpy's mutual-neighbour correction."""
 
+from collections.abc import Callable
+
 import numpy as np
 from anndata import AnnData
 
@@ -19,15 +21,10 @@ from harness.numerics.projections import leading_axes
     citation="Haghverdi et al. 2018",
     requires=("scranpy",),
     install=extra("methods"),
+    caveat="fastmnn is scranpy's later algorithm, and can score far from batchelor's; see fastmnn_classic.",
 )
 def fastmnn(
-    data: AnnData,
-    rng: np.random.Generator,
-    *,
-    k: int = 20,
-    n_genes: int = 2000,
-    n_components: int = 50,
-    classic: bool = False,
+    data: AnnData, rng: np.random.Generator, *, k: int = 20, n_genes: int = 2000, n_components: int = 50
 ) -> tuple[np.ndarray, np.ndarray]:
     """Correct principal components along mutual nearest neighbours (scranpy's successor to fastMNN).
 
@@ -37,16 +34,33 @@ def fastmnn(
     ----------
     k
         Neighbours searched for mutual pairs. Larger values mix harder.
-    classic
-        Use our reimplementation of batchelor's correction. scranpy's is a later algorithm, which
-        can score quite differently where a cell type is rare in one batch.
     """
+    return _correct(data, n_genes, n_components, lambda components: _scranpy(components, data, k))
+
+
+@integrator(
+    "fastmnn_classic",
+    output="both",
+    implementation="reimplementation",
+    citation="Haghverdi et al. 2018",
+    only_when_named=True,
+)
+def fastmnn_classic(
+    data: AnnData, rng: np.random.Generator, *, k: int = 20, n_genes: int = 2000, n_components: int = 50
+) -> tuple[np.ndarray, np.ndarray]:
+    """Correct principal components as batchelor's fastMNN does, the version that Chu et al. ran."""
+    batches = list(batch_rows(data).values())
+    return _correct(data, n_genes, n_components, lambda components: merge_in_turn(components, batches, k))
+
+
+def _correct(
+    data: AnnData, n_genes: int, n_components: int, merge: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
     genes = variable_genes(data.X, data.obs[BATCH], n_genes)
     embedding, rotation = multi_batch_pca(data, genes, n_components)
-    batches = list(batch_rows(data).values())
     # With one batch or no variation there is nothing to correct, and scranpy would crash the process.
-    if len(batches) > 1 and embedding.size:
-        embedding = merge_in_turn(embedding, batches, k) if classic else _scranpy(embedding, data, k)
+    if len(batch_rows(data)) > 1 and embedding.size:
+        embedding = merge(embedding)
     return embedding @ rotation.T, embedding
 
 

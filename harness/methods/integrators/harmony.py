@@ -16,6 +16,7 @@ from harness.numerics.parallel import thread_count
     citation="Korsunsky et al. 2019",
     requires=("harmonypy",),
     install=extra("methods"),
+    caveat="harmony is harmonypy 2, which follows Harmony2 and not the version that Chu et al. ran.",
 )
 def harmony(
     data: AnnData, rng: np.random.Generator, *, theta: float = 2, n_genes: int = 2000, n_components: int = 30

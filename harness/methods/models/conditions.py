@@ -6,8 +6,8 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from harness.data import split
 from harness.errors import NotApplicable
-from harness.methods.contract import LABEL
 from harness.methods.models.training import nonempty_cells
 
 Conditions = tuple[sparse.csr_matrix, sparse.csr_matrix]
@@ -15,7 +15,7 @@ Conditions = tuple[sparse.csr_matrix, sparse.csr_matrix]
 
 def cells_of(train: AnnData, label: str, at_least: int) -> sparse.csr_matrix:
     """Return the cells of one type that have counts, or decline too few."""
-    return nonempty_cells(train.X[np.asarray(train.obs[LABEL] == label)], at_least, repr(label))
+    return nonempty_cells(split.cells_of(train, label), at_least, repr(label))
 
 
 def random_halves(train: AnnData, at_least: int, rng: np.random.Generator) -> Conditions:

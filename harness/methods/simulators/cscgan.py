@@ -31,6 +31,7 @@ _MAX_DEFAULT_STEPS = 1000
     requires=("torch",),
     install=extra("deep"),
     slow=True,
+    caveat="By default cscgan is barely trained: about a hundred steps, where the original takes a million.",
 )
 class CscGan:
     """A Wasserstein GAN conditioned on cell type; by default it trains for about a minute only.

@@ -77,8 +77,7 @@ class Powsc:
         """Fit and simulate each type, with any planted shifts relative to the first."""
         with phase("fit"):
             first, *others = (
-                _estimate(cells_of(train, label, 2), self.background_quantile)
-                for label in cells_per_label
+                _estimate(cells_of(train, label, 2), self.background_quantile) for label in cells_per_label
             )
         models = [first, *(_plant_shifts(first, other, self.de_share, rng) for other in others)]
         parts = [

@@ -10,7 +10,6 @@ from harness.report.figures.ranks import mean_ranks, place
 from harness.report.html.blocks import Group, Leaderboard, Table
 from harness.report.wording import cell, footnotes
 from harness.results.ranking import Ranking
-from harness.results.table import ranks_of, tabulate
 
 _COLUMNS = {
     "properties_rank": ("Properties rank", "{:.1f}"),
@@ -50,10 +49,6 @@ def _leaderboard(ranking: Ranking) -> Leaderboard:
     def percent(rank: float) -> float:
         return round(100 * (rank - 1) / max(field - 1, 1), 1)
 
-    if "merges" in table:
-        # Where merges were never judged, a count of 0 would pass for a clean sheet.
-        judged = {record.method for record in ranking.records if "merged" in record.details}
-        table = table.assign(merges=table["merges"].where(table["method"].isin(judged)))
     rows = []
     for row in table.to_dict("records"):
         entered = row.get("rank_if_entered")
@@ -93,15 +88,10 @@ def _ranks(ranking: Ranking, aspects: list[str]) -> dict[str, Any]:
 
     if ranking.scenarios is None:
         return {"methods": methods, "aspects": aspects, "overall": listed(entrants[columns])}
-    # As in the ranking, fewer merged pairs come first, and a failure counts as more than any data has.
-    unmerged = tabulate(
-        ranking.records, methods, {"pairs": -1e9}, lambda r: {"pairs": -len(r.details.get("merged", ()))}
-    )
-    by_scenario = ranking.scenarios.set_index("method").groupby(["dataset", "scenario"])
+    # A failed case has no count of merges, and is placed like the worst of them.
+    rows = ranking.scenarios.assign(merged=ranking.scenarios["merges"].ne(0)).set_index("method")
     blocks = [
-        by_scenario.get_group(key)
-        .loc[methods, columns]
-        .assign(merges=ranks_of(means[0, :, 0]), merged=means[0, :, 0] < 0)
-        for key, means in zip(unmerged.blocks, unmerged.means, strict=True)
+        block.loc[methods, [*columns, "merge_rank", "merged"]]
+        for _, block in rows.groupby(["dataset", "scenario"])
     ]
     return {"methods": methods, "aspects": aspects, "scenarios": [listed(block) for block in blocks]}

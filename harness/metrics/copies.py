@@ -1,0 +1,30 @@
+"""Finds simulated cells that are training cells again, exactly or under light noise."""
+
+import numpy as np
+from scipy import sparse
+
+from harness.numerics.features import gene_moments, largest
+from harness.numerics.matrices import log_normalize
+from harness.numerics.neighbors import nearest_neighbors
+
+_GENES = 500
+_CELLS = 100
+# In hundreds of dimensions, a new cell is almost as far from its nearest cell as from the next.
+_NEARER_BY = 0.7
+
+
+class CopyDetector:
+    """The training cells of one type, on their most variable genes."""
+
+    def __init__(self, train: sparse.csr_matrix) -> None:
+        expression = log_normalize(train)
+        self._genes = largest(gene_moments(expression)[1], _GENES)
+        self._train = np.unique(expression[:, self._genes].toarray(), axis=0)
+
+    def share(self, counts: sparse.csr_matrix) -> float:
+        """Return the share of cells, among 100, that lie much nearer one training cell than any other."""
+        if len(self._train) < 2:
+            return 0.0
+        cells = counts[np.random.default_rng(0).permutation(counts.shape[0])[:_CELLS]]
+        distances = nearest_neighbors(self._train, 2, log_normalize(cells)[:, self._genes].toarray())[1]
+        return float(np.mean(distances[:, 0] < _NEARER_BY * distances[:, 1]))

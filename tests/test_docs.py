@@ -1,0 +1,66 @@
+import doctest
+import pkgutil
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness.methods import registry
+from harness.metrics.declared import METRICS
+from harness.plugin.options import OPTIONS
+from harness.results.record import Record
+
+ROOT = Path(__file__).parents[1]
+MODULES = [
+    module.name
+    for module in pkgutil.walk_packages(harness.__path__, "harness.")
+    if not module.ispkg
+    and ">>>" in Path(module.module_finder.path, module.name.rpartition(".")[2] + ".py").read_text()
+]
+
+
+def page(*names):
+    return "".join((ROOT / "docs" / f"{name}.md").read_text() for name in names)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_examples_in_docstrings(module):
+    failed, attempted = doctest.testmod(import_module(module))
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_every_declared_name_is_documented():
+    for names, text in (
+        ([option.flag for option in OPTIONS], page("running")),
+        (METRICS, page("simulation-scores", "denoising-scores")),
+        (
+            [method.name for method in registry.methods() if method.is_built_in],
+            page("methods", "other-languages"),
+        ),
+        (Record.__dataclass_fields__, page("formats")),
+    ):
+        assert [name for name in names if not re.search(f"`{name}[` ]", text)] == []
+
+
+def test_links_lead_somewhere():
+    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
+            linked = file.parent / target if target else file
+            assert linked.exists(), (file.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
+                    file.name,
+                    anchor,
+                )
+
+
+def test_the_guide_to_adding_a_method_runs(pytester):
+    *declarations, tests = re.findall(r"```python\n(.*?)```", page("adding-a-method"), re.DOTALL)
+    pytester.makeconftest("\n".join(declarations))
+    pytester.makepyfile(
+        tests + "\ndef test_procedure(sc_score): assert_at_least(sc_score('log1p+centre'), asw_batch=0.9)"
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=3)
