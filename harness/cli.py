@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand, and return its exit status."""
     argv = list(sys.argv[1:] if argv is None else argv)
     if argv[:1] == ["run"]:
-        return _run(argv[1:])
+        return _pytest("installed", argv[1:])
     arguments = _parser().parse_args(argv)
     try:
         arguments.action(arguments)
@@ -84,19 +84,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(arguments: list[str]) -> int:
+def _pytest(plugin: str, arguments: list[str]) -> int:
     import pytest
 
-    return pytest.main([str(Path.cwd()), "-p", "harness.plugin.installed", *arguments])
+    return pytest.main([str(Path.cwd()), "-p", f"harness.plugin.{plugin}", *arguments])
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    from harness.methods.loading import import_methods
-    from harness.report.inventory import inventory
-
-    for file_or_module in arguments.sc_import + ["conftest.py"] * Path("conftest.py").is_file():
-        import_methods(file_or_module)
-    print("\n".join(inventory()))
+    if status := _pytest("listing", [f"--sc-import={name}" for name in arguments.sc_import]):
+        raise SystemExit(status)
 
 
 def _report(arguments: argparse.Namespace) -> None:

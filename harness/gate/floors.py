@@ -27,19 +27,25 @@ class Floor:
             raise InputError(f"The floor {text!r} names no score. {suggest(match[2], list(METRICS))}")
         return cls(match[1], match[2], float(match[3]))
 
+    @property
+    def study(self) -> str:
+        """The kind of case that gives its score."""
+        aspect = METRICS[self.score].aspect
+        return aspect if aspect in ("properties", "signals") else "denoising"
+
     def applies_to(self, record: Record) -> bool:
-        """Whether the case is held to it. A floor that names its method also demands a value."""
+        """Whether the case is held to it. One for every method spares the scores that are ruled out."""
+        if record.study != self.study:
+            return False
         if self.method is None:
-            return not record.is_control and self.score in record.scores
-        return self.method == record.method and self.score in record.scores | record.missing
+            return not record.is_control and (self.score in record.scores or record.failed)
+        return self.method == record.method
 
     def breach(self, record: Record) -> str | None:
         """Return how a case that it applies to falls short, or None."""
         if self.score not in record.scores:
-            return f"{self.score} has a floor of {self.least:g} but no value: {record.missing[self.score]}"
-        value = record.scores[self.score]
-        return (
-            f"{self.score}: the score {value:.3f} is below its floor of {self.least:g}"
-            if value < self.least
-            else None
-        )
+            reason = record.missing.get(self.score, "this data does not give it")
+            return f"{self.score} has a floor of {self.least:g} but no value: {reason}"
+        if (value := record.scores[self.score]) < self.least:
+            return f"{self.score}: the score {value:.3f} is below its floor of {self.least:g}"
+        return None

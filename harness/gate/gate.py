@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from harness.errors import InputError
 from harness.gate.baseline import Key, read_baseline, summarise, update_baseline
 from harness.gate.floors import Floor
 from harness.gate.verdict import compare, cost_regressions
-from harness.results.record import Record
+from harness.methods.registry import suggest
+from harness.results.record import SKIPPED, Record
 from harness.suites.plan import Plan
 from harness.suites.settings import Settings
 
@@ -40,13 +40,14 @@ class Gate:
                 f"The baseline {self._path} holds {', '.join(gone)}, which is not registered. Import the "
                 "file that declares it with --sc-import, or delete its entries from the baseline."
             )
-        names = [name for _, name in entrants]
         for floor in self._floors:
+            suite = "denoising" if floor.study == "denoising" else "simulation"
+            names = [name for its_suite, name in entrants if its_suite == suite]
             if floor.method and floor.method not in names:
-                nearest = "".join(
-                    f" Did you mean {name}?" for name in get_close_matches(floor.method, names, 1)
+                raise InputError(
+                    f"A floor on {floor.score} names {floor.method}, which is no {suite} method. "
+                    + suggest(floor.method, names)
                 )
-                raise InputError(f"A floor names {floor.method}, which is not registered.{nearest}")
 
     def expect(self, plans: Iterable[Plan]) -> None:
         """Learn the selected cases, among which the false alarm rate is shared."""
@@ -54,16 +55,20 @@ class Gate:
         self._cases_in_run = max(held, 1)
 
     def expects(self, record: Record) -> bool:
-        """Whether the baseline holds this case, so that it may not be skipped."""
-        return Key.of(record) in self._entries
+        """Whether the baseline or a floor holds this case, so that it may not be skipped."""
+        return Key.of(record) in self._entries or any(floor.applies_to(record) for floor in self._floors)
 
     def judge(self, record: Record) -> list[str]:
         """Store the verdict in the record, and return the regressions."""
-        breaches = [floor.breach(record) for floor in self._floors if floor.applies_to(record)]
-        verdict = self._against_baseline(record) if self.expects(record) else {"worse": []}
-        verdict["worse"] += filter(None, breaches)
-        if breaches or self.expects(record):
-            record.gate = verdict
+        if not (self.expects(record) or (record.copies and self._settings.save_baseline)):
+            return []
+        verdict = self._against_baseline(record) if Key.of(record) in self._entries else {"worse": []}
+        verdict["worse"] += filter(None, (f.breach(record) for f in self._floors if f.applies_to(record)))
+        if record.copies:
+            verdict["worse"].insert(
+                0, f"{record.details['copied_share']:.0%} of its cells copy a training cell"
+            )
+        record.gate = verdict
         return verdict["worse"]
 
     def conclude(self, records: list[Record], passed: bool) -> list[str]:
@@ -97,13 +102,14 @@ class Gate:
         entries = summarise(scored)
         update_baseline(path, entries)
         methods = ", ".join(sorted({key.method for key in entries}))
+        seeds = len(scored) // len(entries)
         return [
-            f"Saved {len(entries)} cases of {methods}, from {len(scored) // len(entries)} seeds each, in {path}.",
+            f"Saved {len(entries)} cases of {methods}, from {seeds} seeds each, in {path}.",
             "Commit it, and gate with --sc-baseline.",
         ]
 
     def _sum_up(self, records: list[Record]) -> list[str]:
-        compared = [record for record in records if self.expects(record)]
+        compared = [record for record in records if Key.of(record) in self._entries]
         if not compared:
             held = (
                 ", ".join(sorted({f"{key.method} on {key.dataset}" for key in self._entries})[:6])
@@ -113,10 +119,14 @@ class Gate:
                 f"Nothing was compared with {self._path}, which holds {held}. Select those cases, or save a "
                 "baseline for these with --sc-save-baseline."
             )
-        unheld = sorted({record.method for record in records} - {record.method for record in compared})
-        if asked := [method for method in unheld if method in self._settings.named]:
+        unheld = [r for r in records if Key.of(r) not in self._entries and r.status not in SKIPPED]
+        named = self._settings.named
+        if asked := [r for r in unheld if named & {r.method, *r.about_method["parts"]}]:
+            first = asked[0]
             raise InputError(
-                f"{self._path} holds no case of {', '.join(asked)}. Add it with --sc-save-baseline."
+                f"{self._path} holds no case of {first.method} on {first.dataset}, {first.scenario} "
+                f"({len(set(map(Key.of, asked)))} selected cases are not in it). Add them with "
+                "--sc-save-baseline, or leave them out with -k."
             )
         failed = sum(
             record.status != "ok" or bool(record.gate and record.gate["worse"]) for record in compared
@@ -124,8 +134,8 @@ class Gate:
         lines = [f"Gate: {failed or 'none'} of {len(compared)} cases fell short of {self._path}."]
         if idle := len(self._entries.keys() - set(map(Key.of, compared))):
             lines.append(f"  {idle} of the baseline's {len(self._entries)} entries were not selected.")
-        if unheld:
-            lines.append(f"  Not in the baseline, so not gated: {', '.join(unheld)}.")
+        if methods := sorted({record.method for record in unheld}):
+            lines.append(f"  Not gated, for want of an entry: {len(unheld)} cases of {', '.join(methods)}.")
         moves = _moves(compared)
         hint = ["  Nothing is worse. Save the baseline again to hold the method to this."] * bool(
             moves and not failed

@@ -5,89 +5,115 @@ import hashlib
 import inspect
 import json
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.metadata import packages_distributions, version
-from itertools import islice
+from importlib.metadata import Distribution, distribution, packages_distributions
+from importlib.util import find_spec
 from pathlib import Path
 
 from harness.methods.contract import Method
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The machinery that declares and calls methods is no part of any of them.
-_OUR_METHOD_CODE = ("methods/simulators", "methods/normalizers", "methods/integrators", "methods/models")
-_OUR_SHARED_CODE = ("methods/external", "numerics", "metrics")
+_OUR_METHOD_CODE = [
+    *(
+        _PACKAGE / "methods" / name
+        for name in ("simulators", "normalizers", "integrators", "models", "external")
+    ),
+    _PACKAGE / "numerics",
+    _PACKAGE / "metrics",
+]
+# What the harness itself stands on. Records name the versions, but an upgrade supersedes nothing.
+_FOUNDATIONS = {"anndata", "numba", "numpy", "pandas", "pytest", "scipy", "sklearn", *sys.stdlib_module_names}
 
 
 def fingerprint(methods: Iterable[Method]) -> str:
-    """Return a digest of the methods' code, the local modules it imports, their parameters and packages."""
+    """Return a digest of the methods' parameters and code, with the modules and packages that it imports."""
     digest = hashlib.sha256()
     for method in methods:
+        files, packages = _code_of(method)
+        declared = [method.name, dict(method.params), sorted(map(_build, packages))]
         # An object's repr can hold its address; its type, and the source that made it, are stable.
-        declared = [method.name, dict(method.params), package_versions(method)]
         digest.update(
             json.dumps(declared, skipkeys=True, default=lambda value: type(value).__name__).encode()
         )
-        for content in sorted(path.read_bytes() for path in _source_files(method)):
+        for content in sorted(path.read_bytes() for path in files):
             digest.update(content)
     return digest.hexdigest()[:16]
 
 
 def package_versions(method: Method) -> dict[str, str]:
-    """Return the installed versions of the packages that a method requires."""
-    names = {name for module in method.requires for name in _distributions(module.partition(".")[0])}
-    return {name: _version(name) for name in sorted(names)}
+    """Return the versions of the installed packages that a method requires or imports."""
+    return dict(sorted((package.name, package.version) for package in _code_of(method)[1]))
 
 
-def _source_files(method: Method) -> set[Path]:
-    module = inspect.getmodule(method.target)
-    roots = [file for _, file in (*method.based_on, method.origin)] + [getattr(module, "__file__", "")]
-    pending = [Path(file) for file in roots if file]
-    found = {Path(source) for source in method.sources}
-    while pending:
-        if (path := pending.pop()) not in found and path.suffix == ".py" and path.is_file():
-            found.add(path)
-            pending += _local_imports(path)
-    return {path for path in found if path.is_file()}
+def _build(package: Distribution) -> str:
+    """Name a release by its version, and a package installed from its source by its files' checksums."""
+    listed = package.read_text("RECORD") if package.read_text("direct_url.json") else None
+    checksums = [line for line in (listed or "").splitlines() if ",sha256=" in line]
+    code = [line for line in checksums if ".dist-info/" not in line and not line.startswith("..")]
+    return "\n".join([package.name, package.version, *code])
 
 
 @cache
-def _local_imports(path: Path) -> list[Path]:
-    """Return the files that `path` imports from its own project, even inside functions."""
-    top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
-    installed = [Path(sysconfig.get_path(place)) for place in ("stdlib", "purelib", "platlib")]
-    local = [Path(entry) for entry in sys.path if not any(map(Path(entry).is_relative_to, installed))]
-    files: list[Path] = []
-    for level, parts in _imported_names(path):
-        folders = [path.parents[level - 1]] if level else local
-        if not level and (top in local or parts[0] == path.relative_to(top).parts[0]):
-            folders = [top, *folders]
-        stems = [folder.joinpath(*parts) for folder in folders]
-        candidates = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
-        files += islice(filter(Path.is_file, candidates), 1)
-    ours = [_PACKAGE / folder for folder in (*_OUR_METHOD_CODE, *_OUR_SHARED_CODE)]
-    files = [file.resolve() for file in files]
-    return [f for f in files if not f.is_relative_to(_PACKAGE) or any(map(f.is_relative_to, ours))]
+def _code_of(method: Method) -> tuple[set[Path], list[Distribution]]:
+    module = inspect.getmodule(method.target)
+    roots = [file for _, file in (*method.based_on, method.origin)] + [getattr(module, "__file__", "")]
+    pending = [Path(file).resolve() for file in roots if file]
+    files = {Path(source) for source in method.sources if Path(source).is_file()}
+    tops = {name.partition(".")[0] for name in method.requires}
+    while pending:
+        if (path := pending.pop()) in files or path.suffix != ".py" or not path.is_file():
+            continue
+        files.add(path)
+        for level, parts in _imports(path):
+            if level:
+                pending += _files_at(path.parents[level - 1], parts)
+            elif parts[0] == "harness":
+                ours = _files_at(_PACKAGE.parent, parts)
+                pending += [file for file in ours if any(map(file.is_relative_to, _OUR_METHOD_CODE))]
+            elif parts[0] not in _FOUNDATIONS and not path.is_relative_to(_PACKAGE):
+                tops.add(parts[0])
+                pending += [file for home in _local_homes(parts[0]) for file in _files_at(home, parts)]
+    installed = [top for top in tops - _FOUNDATIONS if not _local_homes(top)]
+    return files, [distribution(name) for name in {n for top in installed for n in _owners().get(top, ())}]
 
 
-def _imported_names(path: Path) -> Iterator[tuple[int, list[str]]]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
+def _files_at(folder: Path, parts: list[str]) -> list[Path]:
+    """Return the files that importing a dotted name runs, if they exist."""
+    stems = [folder.joinpath(*parts[:end]) for end in range(1, len(parts) + 1)]
+    return [
+        file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()
+    ]
+
+
+@cache
+def _local_homes(top: str) -> list[Path]:
+    """Return the folders that hold a top-level module, unless it is an installed package."""
+    try:
+        spec = find_spec(top)
+    except (ImportError, ValueError):
+        return []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    homes = [Path(place).resolve().parent for place in places if place]
+    return [home for home in homes if home.name not in ("site-packages", "dist-packages")]
+
+
+@cache
+def _imports(path: Path) -> list[tuple[int, list[str]]]:
+    """Return the level and dotted name of all that a file imports, even inside functions."""
+
+    def names(node: ast.AST) -> Iterator[tuple[int, list[str]]]:
         if isinstance(node, ast.Import):
             yield from ((0, alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = node.module.split(".") if node.module else []
             yield from ((node.level, [*base, alias.name]) for alias in node.names)
-            if base:
-                yield node.level, base
+
+    try:
+        return [name for node in ast.walk(ast.parse(path.read_bytes())) for name in names(node)]
+    except SyntaxError:  # running it will say so
+        return []
 
 
-@cache
-def _distributions(module: str) -> list[str]:
-    # Listing every installed package takes a moment, so the usual ones are answered first.
-    usual = {"scipy": ["scipy"], "sklearn": ["scikit-learn"]}
-    return usual.get(module) or list(_all_distributions().get(module, []))
-
-
-_all_distributions = cache(packages_distributions)
-_version = cache(version)
+_owners = cache(packages_distributions)

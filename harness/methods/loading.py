@@ -1,11 +1,12 @@
 """Imports the files in which users declare their methods."""
 
 import sys
+import traceback
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
-from harness.errors import DeclarationError, InputError
+from harness.errors import DeclarationError, HarnessError, InputError
 from harness.methods import registry
 from harness.methods.contract import Kind, Method
 
@@ -13,20 +14,25 @@ from harness.methods.contract import Kind, Method
 def import_methods(file_or_module: str) -> None:
     """Import a Python file, or a module by name, so that its methods are registered."""
     path = Path(file_or_module).resolve()
-    if path.is_file():
-        if not any(method.origin[1] == str(path) for method in registry.methods()):
+    if not path.is_file() and (path.suffix == ".py" or not file_or_module.replace(".", "").isidentifier()):
+        raise InputError(f"There is no file {path}. Give --sc-import a Python file or the name of a module.")
+    try:
+        if not path.is_file():
+            sys.path.append(str(Path.cwd()))
+            import_module(file_or_module)
+        elif not any(method.origin[1] == str(path) for method in registry.methods()):
             # The prefix keeps a file such as `random.py` from replacing the module of that name.
             _import_file(f"scharness_import_{path.stem}", path)
-    elif path.suffix == ".py" or not file_or_module.replace(".", "").isidentifier():
-        raise InputError(f"There is no file {path}. Give --sc-import a Python file or the name of a module.")
-    else:
-        sys.path.append(str(Path.cwd()))
-        try:
-            import_module(file_or_module)
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"--sc-import {file_or_module} failed: {error}. Install it, or name a file."
-            ) from None
+    except HarnessError:
+        raise
+    except Exception as error:
+        theirs = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename != __file__ and "importlib" not in frame.filename
+        ]
+        lines = [*traceback.format_list(theirs), *traceback.format_exception_only(error)]
+        raise InputError(f"--sc-import {file_or_module} failed:\n{''.join(lines)}") from None
 
 
 def find_again(kind: Kind, name: str, origins: list[tuple[str, str]]) -> Method:

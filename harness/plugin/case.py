@@ -96,7 +96,9 @@ class Case:
         result = self.result
         result.status, result.reason = status, reason
         if status in SKIPPED and self._bench.gate.expects(result):
-            pytest.fail(f"The baseline holds this case, but it is now {status}: {reason}", pytrace=False)
+            pytest.fail(
+                f"The baseline or a floor holds this case, but it is now {status}: {reason}", pytrace=False
+            )
         if status == "unavailable" and self._was_asked_for():
             pytest.fail(f"{result.method} was asked for by name, but {reason}", pytrace=False)
         if status in SKIPPED:

@@ -139,7 +139,8 @@ def add_options(parser: pytest.Parser) -> None:
         else:
             action = "append" if option.plural else "store"
             group.addoption(option.flag, action=action, metavar=option.metavar, help=text)
-            parser.addini(option.key, text, type="linelist" if option.plural else None)
+            kind: Any = "linelist" if option.plural else "string"
+            parser.addini(option.key, text, type=kind)
 
 
 def read_options(config: pytest.Config) -> dict[str, Any]:

@@ -30,13 +30,13 @@ from harness.runner.stages import StageCache
 from harness.runner.worker import failure
 from harness.suites import denoising, simulation
 from harness.suites.plan import Plan
-from harness.suites.provenance import blank_record
+from harness.suites.provenance import blank_record, now
 from harness.suites.settings import Settings
 from harness.suites.sources import users_data
 
 _CASE = pytest.StashKey[Case]()
 _SUITES = {"simulation": simulation, "denoising": denoising}
-_STAGES = "scharness_stages"
+_SHARED = "scharness"
 
 
 class Session:
@@ -54,7 +54,8 @@ class Session:
 
         worker = getattr(config, "workerinput", {})
         self._workers = worker.get("workercount", 1)
-        self._stages = Path(worker.get(_STAGES) or self._temporary_folder())
+        shared: tuple[str, str] = worker.get(_SHARED) or (self._temporary_folder(), now())
+        self._stages, self._began = shared
         memory = settings.max_memory or 0.75 * psutil.virtual_memory().total / 2**20 / self._workers
         runner = Runner(Limits(settings.timeout, memory), settings.threads)
         config.add_cleanup(runner.close)
@@ -63,7 +64,7 @@ class Session:
         ):
             runner.start()
         with _as_usage_error():
-            self._bench = Bench(settings, runner, StageCache(self._stages), Gate(settings))
+            self._bench = Bench(settings, runner, StageCache(Path(self._stages)), Gate(settings))
         if not worker:
             config.pluginmanager.register(Summary(config, settings, self._bench.gate))
             config.pluginmanager.register(Progress(config))
@@ -75,7 +76,7 @@ class Session:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[_STAGES] = str(self._stages)
+        node.workerinput[_SHARED] = self._stages, self._began
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -155,7 +156,7 @@ class Session:
     ) -> Generator[None, Any, Any]:
         if call.when == "call" and (case := item.stash.get(_CASE, None)):
             try:
-                case.result.write(self.settings.out)
+                case.result.write(self.settings.out, self._began)
             except HarnessError as error:
                 call.excinfo = pytest.ExceptionInfo.from_exception(error)
                 item.session.shouldstop = str(error)

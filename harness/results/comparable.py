@@ -8,6 +8,9 @@ from harness.results.record import Record
 
 Case = tuple[str, str, str, int | None]
 
+_OTHER_DATA = "they were made on other data of the same name"
+_OTHER_TIMING = "they were timed on other data or under other conditions"
+
 
 def current(records: Iterable[Record]) -> tuple[list[Record], list[str]]:
     """Return one record per method, case and seed, in a fixed order, and notes on those set aside.
@@ -19,36 +22,46 @@ def current(records: Iterable[Record]) -> tuple[list[Record], list[str]]:
         records, key=lambda record: (record.status != "unavailable", record.created, record.file_name)
     )
     version = {(r.suite, r.method): r.fingerprints.get("method") for r in by_age}
-    footing = {r.case: _footing(r) for r in by_age}
+    changed = {(r.suite, r.method): r.changed for r in sorted(by_age, key=lambda record: record.changed)}
+    footing = {_input_of(r): _footing(r) for r in by_age}
+    draw = {r.case: r.fingerprints.get("data") for r in by_age}
     scoring = {r.suite: r.fingerprints.get("scoring") for r in by_age}
 
     def why_not(record: Record) -> str | None:
+        method, prints = (record.suite, record.method), record.fingerprints
         if record.status == "unavailable":
             return None
-        if record.fingerprints.get("method") != version[record.suite, record.method]:
+        if _footing(record) != footing[_input_of(record)] or prints.get("data") != draw[record.case]:
+            return _OTHER_TIMING if record.study == "scalability" else _OTHER_DATA
+        if prints.get("scoring") != scoring[record.suite]:
+            return "they were scored another way"
+        if prints.get("method") != version[method] or record.created < changed[method]:
             return "the method has changed since"
-        if (_footing(record), record.fingerprints.get("scoring")) != (
-            footing[record.case],
-            scoring[record.suite],
-        ):
-            return "their data, scoring or timing conditions differ from the newest run's"
         return None
 
     kept = {(r.method, r.case, r.seed): r for r in by_age if not why_not(r)}
     replaced = {(r.method, r.case) for r in kept.values() if r.status != "unavailable"}
     set_aside = defaultdict(set)
     for record in by_age:
-        if (reason := why_not(record)) and (record.method, record.case) not in replaced:
+        if (reason := why_not(record)) and (
+            reason == _OTHER_DATA or (record.method, record.case) not in replaced
+        ):
             set_aside[reason].add(record.method)
     notes = [
-        f"Older records of {', '.join(sorted(methods))} are set aside: {reason}. Run them again to rank them."
+        f"Older records of {', '.join(sorted(methods))} are set aside: {reason}."
         for reason, methods in sorted(set_aside.items())
     ]
     return sorted(kept.values(), key=lambda r: (r.suite, r.method, r.dataset, r.scenario, r.seed)), notes
 
 
+def _input_of(record: Record) -> tuple[str, ...]:
+    """Return what names a record's data, whatever the seed. Some studies share the whole dataset."""
+    is_whole = record.study in ("properties", "signals", "measures")
+    return record.suite, record.dataset, "" if is_whole else record.scenario
+
+
 def _footing(record: Record) -> tuple[str | None, ...]:
-    return record.fingerprints.get("data"), record.fingerprints.get("timing")
+    return record.fingerprints.get("origin"), record.fingerprints.get("timing")
 
 
 @dataclass

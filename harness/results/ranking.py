@@ -19,7 +19,6 @@ _RULES = {"simulation": rank_simulation, "denoising": rank_denoising}
 _RANKED_STUDIES = ("properties", "signals", "denoising")
 _MIN_REPLICATES = 3
 _TAIL = 0.025
-_MOST_COPIED = 0.25
 
 
 @dataclass
@@ -61,7 +60,7 @@ def rank(records: Iterable[Record], weights: Mapping[str, float] | None = None) 
 
 
 def _rank_suite(suite: str, records: list[Record], weights: dict[str, float]) -> Ranking | None:
-    copiers = _copiers(records)
+    copiers = {r.method: f"it copies its training cells in {r.dataset}" for r in records if r.copies}
     field = _field([record for record in records if record.method not in copiers])
     field.apart |= copiers
     used = [
@@ -100,15 +99,6 @@ def _rank_suite(suite: str, records: list[Record], weights: dict[str, float]) ->
     table = table[leading + [column for column in table if column not in leading]]
     table.insert(0, "suite", suite)
     return Ranking(suite, table, standings.scenarios, used, field.apart, weights, has_interval)
-
-
-def _copiers(records: list[Record]) -> dict[str, str]:
-    """Return the simulators that hand back their training cells, which would win without modelling."""
-    return {
-        record.method: f"it copies its training cells: {share:.0%} of its output on {record.dataset}"
-        for record in records
-        if (share := record.details.get("copied_share", 0)) > _MOST_COPIED and not record.is_control
-    }
 
 
 def _field(records: list[Record]) -> Field:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -18,6 +19,8 @@ Status = Literal[
 ]
 SKIPPED = ("not_applicable", "unavailable")
 LIMITS_REACHED = ("timeout", "out_of_memory")
+
+_MOST_COPIED = 0.25
 
 
 @dataclass(kw_only=True)
@@ -47,6 +50,7 @@ class Record:
     fingerprints: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     created: str = ""
+    changed: str = ""
     command: str = ""
     about_method: dict[str, Any] = field(default_factory=dict)
     about_data: dict[str, Any] = field(default_factory=dict)
@@ -83,9 +87,28 @@ class Record:
     def to_json(self) -> str:
         return json.dumps(vars(self), allow_nan=False, separators=(",", ":"))
 
-    def write(self, out: Path) -> None:
-        """Store the record under ``out/records``."""
-        write_atomically(out / "records" / self.file_name, self.to_json() + "\n")
+    @property
+    def copies(self) -> bool:
+        """Whether a simulator handed back its training cells, which would win without modelling."""
+        return self.details.get("copied_share", 0) > _MOST_COPIED and not self.is_control
+
+    def write(self, out: Path, run_began: str = "") -> None:
+        """Store the record under ``out/records``.
+
+        If it replaces one with another result, the method has changed in a way that no fingerprint sees,
+        such as in a file that it reads. `changed` then dates that, which outdates its earlier records.
+        """
+        path = out / "records" / self.file_name
+        with suppress(OSError, InputError):
+            earlier = Record.from_json(path.read_bytes())
+            self.changed = max(earlier.changed, run_began if self._contradicts(earlier) else "")
+        write_atomically(path, self.to_json() + "\n")
+
+    def _contradicts(self, other: "Record") -> bool:
+        if {self.status, other.status} & {"unavailable", *LIMITS_REACHED}:
+            return False
+        moved = (abs(value - other.scores.get(name, math.inf)) > 1e-6 for name, value in self.scores.items())
+        return self.status != other.status or any(moved)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Record":

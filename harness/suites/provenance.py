@@ -14,6 +14,11 @@ from harness.suites.plan import Plan
 from harness.suites.settings import Settings
 
 
+def now() -> str:
+    """Return the time as text that sorts."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
 def blank_record(plan: Plan, settings: Settings, command: str, concurrent: bool) -> Record:
     """Return the record of a case that has yet to run."""
     method, versions = _identify(plan.parts)
@@ -42,7 +47,7 @@ def blank_record(plan: Plan, settings: Settings, command: str, concurrent: bool)
         concurrent=concurrent,
         fingerprints=fingerprints,
         versions=versions,
-        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+        created=now(),
         command=command,
         about_method=about
         | (

@@ -57,7 +57,8 @@ def test_score_integration(project, capsys, label):
 
 
 def test_list_names_what_is_missing_and_how_to_install_it(project):
-    project.write("conftest.py", project.poisson.replace('"mysim"', '"mysim", requires=["absent"]'))
+    project.write("pytest.ini", "[pytest]\nsc_import = mine.py")
+    project.write("mine.py", project.poisson.replace('"mysim"', '"mysim", requires=["absent"]'))
     text = project.command("list").text
     assert "pip install absent" in text
     assert all(name in text for name in ("splat reimplementation", "kang_8donors", "s03-splat-none-severe"))

@@ -79,6 +79,16 @@ def declared(old, new):
         (declared('"mysim"', '"mysim", requires=["absent"]'), ["-k", "mysi"], "it is now unavailable"),
         (declared('"mysim"', '"mysim", keeps_genes=False'), [], "it is now not_applicable"),
         (declared('"mysim"', '"mysim", output="normalised"'), [], "has no value now"),
+        (
+            declared("    libraries =", "    return counts[:n_cells]\n    libraries ="),
+            [],
+            "copy a training cell",
+        ),
+        (
+            lambda project: shutil.copy(project.path / "small.h5ad", project.path / "more.h5ad"),
+            ["--sc-data=small.h5ad", "--sc-data=more.h5ad"],
+            "holds no case of mysim on more",
+        ),
         (None, ["-k", "splat"], "Nothing was compared"),
         (None, ["-k", "splat or mysim"], "holds no case of splat"),
     ],
@@ -175,3 +185,22 @@ def test_from_the_wheel_init_save_pass_break_fail(tmp_path, need):
 
     assert "wrote" not in scharness("init")[1]
     assert method.read_text() == broken
+
+
+@pytest.mark.parametrize(
+    ("damage", "floor", "message"),
+    [
+        (
+            declared("    counts = train", "    raise harness.NotApplicable('no')\n    counts = train"),
+            "tmm>=0",
+            "now not_applicable",
+        ),
+        (declared('"mysim"', '"mysim", keeps_genes=False'), "mysim:de>=0", "now not_applicable"),
+        (declared("", ""), "mysim:asw_group>=0", "no denoising method"),
+    ],
+)
+def test_a_floor_is_never_green_by_accident(project, damage, floor, message):
+    damage(project)
+    result = project.run("-k", "mysim", "--sc-repeats=1", "--sc-floor", floor)
+    assert result.ret != 0
+    assert message in result.text

@@ -166,3 +166,29 @@ def test_a_simulator_that_returns_its_training_cells_is_flagged_and_not_ranked(p
     assert set(project.ranking().index) == {"zinbwave", "real", "shuffled"}
     assert "it copies its training cells" in result.text
     assert project.records(method="copier")[0]["scores"]["gene_mean"] < 1
+
+
+def test_a_change_that_no_fingerprint_sees_still_outdates_the_other_seeds(project):
+    project.write("conftest.py", project.poisson.replace("* 1.0", "* float(open('factor').read())"))
+    for factor, repeats in (("1", 3), ("30", 1), ("30", 1)):
+        project.write("factor", factor)
+        project.run("-k", "mysim and properties", "--sc-repeats", repeats)
+    assert len(project.records(method="mysim")) == 3
+    assert project.ranking().loc["mysim", "cases"] == 1
+
+
+def test_reinstalling_a_package_from_its_source_changes_the_fingerprint(project):
+    site = project.path / "site-packages"
+    (site / "theirs-1.dist-info").mkdir(parents=True)
+    (site / "theirs.py").touch()
+    for name, text in (("METADATA", "Name: theirs\nVersion: 1\n"), ("direct_url.json", "{}")):
+        (site / "theirs-1.dist-info" / name).write_text(text)
+    project.write(
+        "conftest.py", f"import sys; sys.path.append('site-packages'); import theirs{project.poisson}"
+    )
+    for checksum in "ab":
+        (site / "theirs-1.dist-info/RECORD").write_text(f"theirs.py,sha256={checksum},0\n")
+        project.run("-k", "mysim and properties", "--sc-repeats=1")
+    first, second = project.records(method="mysim")
+    assert first["fingerprints"]["method"] != second["fingerprints"]["method"]
+    assert first["versions"]["theirs"] == "1"

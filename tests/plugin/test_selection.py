@@ -53,6 +53,8 @@ def test_negated_words_are_not_wanted():
         (["--sc-repeats", "0"], "a whole number, 1 or more"),
         (["--sc-data", "absent.h5ad"], "absent.h5ad: there is no such file"),
         (["--sc-label", "nope"], "nope"),
+        (["small.h5ad"], "Put --sc-data before each file"),
+        (["--sc-import", "broken.py"], 'broken.py", line 1, in <module> import absent ModuleNotFoundError'),
         (["--sc-import", "absent.py"], "There is no file"),
         (["--sc-out", "small.h5ad"], "--sc-out cannot be used"),
         (["--sc-import", "malformed.py"], "must take (train, n_cells, rng), but it takes (train)"),
@@ -60,6 +62,7 @@ def test_negated_words_are_not_wanted():
 )
 def test_bad_input_stops_the_run_with_its_cause(project, arguments, message):
     project.write("malformed.py", "import harness\nharness.simulator('bad')(lambda train: 0)")
+    project.write("broken.py", "import absent")
     result = project.run(*arguments)
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     assert message in result.text

@@ -128,6 +128,15 @@ def test_records_of_other_data_or_scoring_are_never_compared(differs):
     assert "Older records of old" in results.notes[0]
 
 
+@pytest.mark.parametrize(("old_study", "new_study"), [("denoising", "denoising"), ("signals", "properties")])
+def test_new_data_outdates_every_seed_and_study_of_the_old(old_study, new_study):
+    old = record("a", 0.1, seed=7, study=old_study, created="2026", fingerprints={"origin": "before"})
+    new = record("a", 0.9, study=new_study, created="2027", fingerprints={"origin": "corrected"})
+    results = Results.of([old, new])
+    assert results.records == [new]
+    assert "other data of the same name" in results.notes[0]
+
+
 def test_an_unavailable_case_erases_no_result():
     good = record("a", 0.9, created="2026")
     absent = replace(
