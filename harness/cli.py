@@ -87,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
 def _pytest(plugin: str, arguments: list[str]) -> int:
     import pytest
 
-    return pytest.main([str(Path.cwd()), "-p", f"harness.plugin.{plugin}", *arguments])
+    return pytest.main([".", "-p", f"harness.plugin.{plugin}", *arguments])
 
 
 def _list(arguments: argparse.Namespace) -> None:

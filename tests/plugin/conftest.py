@@ -71,8 +71,10 @@ def outside_any_xdist_worker():
 
 
 @pytest.fixture
-def project(pytester):
-    return Project(pytester.path)
+def project(tmp_path, monkeypatch):
+    # Not pytester's folder: it unloads the modules that a test imports, which numba does not survive.
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
 
 
 @pytest.fixture(scope="module")

@@ -101,8 +101,10 @@ def test_the_gate_is_never_green_by_accident(gated, damage, arguments, message):
     assert message in result.text
 
 
-def test_a_gate_on_a_run_without_cases_fails(pytester, gated):
-    gated.write("test_other.py", "def test_other(): pass")
+def test_a_gate_on_a_run_without_cases_fails(saved, pytester):
+    for name in ("conftest.py", "baseline.json"):
+        shutil.copy(saved / name, pytester.path)
+    pytester.makepyfile("def test_other(): pass")
     result = pytester.runpytest_subprocess(*GATED)
     assert result.ret == 1
     result.stdout.fnmatch_lines(["*Nothing was compared*"])
@@ -173,7 +175,9 @@ def test_from_the_wheel_init_save_pass_break_fail(tmp_path, need):
 
     assert "wrote .github/workflows/scharness.yml" in scharness("init")[1]
     assert scharness("run", "-k", "mysim", "--sc-save-baseline", "baseline.json")[0] == 0
-    assert list((tmp_path / "site/harness/cases/__pycache__").glob("test_properties*"))
+    assert (
+        "<Package harness>" in scharness("run", "-k", "mysim", "--collect-only")[1]
+    )  # not the checkout's cases
     assert scharness("run", "-k", "mysim", *GATED, "--sc-seed=100")[0] == 0
 
     method = folder / "sc_methods.py"

@@ -113,7 +113,7 @@ def test_a_normalisation_runs_once_and_is_charged_to_each_procedure(project):
     assert first["seconds"]["normalize"] == second["seconds"]["normalize"] > 0
 
 
-def test_the_default_run_ranks_real_cells_between_the_controls(pytester, project):
+def test_the_default_run_ranks_real_cells_between_the_controls(project):
     (project.path / "pytest.ini").unlink()
     result = project.run("-k", "splat or sparsim")
     result.assert_outcomes(passed=24)
@@ -126,7 +126,7 @@ def test_the_default_run_ranks_real_cells_between_the_controls(pytester, project
     assert "| sparsim |" in (project.path / "reports/results/ranking.md").read_text()
 
 
-def test_an_unrelated_run_gains_no_import_output_or_file(pytester):
+def test_an_unrelated_run_gains_no_import_output_or_file(pytester, monkeypatch):
     pytester.makepyfile(
         """
         import sys
@@ -137,8 +137,8 @@ def test_an_unrelated_run_gains_no_import_output_or_file(pytester):
             assert not {"numpy", "pandas", "psutil", "numba"} & sys.modules.keys()
         """
     )
-    pytester._monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    pytester._monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     before = set(pytester.path.iterdir())
     result = pytester.runpytest_subprocess("-q", "-pharness.plugin", "-pno:cacheprovider")
     result.assert_outcomes(passed=1)
