@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except HarnessError as error:
         print(f"scharness: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as in `scharness list | head`
+        return 1
     return 0
 
 
