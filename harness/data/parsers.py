@@ -1,6 +1,7 @@
 """One function per published copy, from its files to raw counts with labels."""
 
 import warnings
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,13 @@ _NORMALISED_TOTAL = 1e4
 
 
 def pbmc68k() -> AnnData:
-    """Read scanpy's bundled sample without importing scanpy, which takes seconds."""
+    """Read scanpy's bundled sample. Importing scanpy takes seconds, so its h5ad is read where it has one."""
     package = Path(find_spec("scanpy").origin).parent  # type: ignore[union-attr, arg-type]
+    file = package / "datasets" / "10x_pbmc68k_reduced.h5ad"
     with warnings.catch_warnings(action="ignore"):  # older releases ship it in an outdated layout
-        data = anndata.read_h5ad(package / "datasets" / "10x_pbmc68k_reduced.h5ad")
+        data = (
+            anndata.read_h5ad(file) if file.exists() else import_module("scanpy").datasets.pbmc68k_reduced()
+        )
     totals = data.obs["n_counts"].to_numpy(np.int64)
     return _assemble(
         scale_cells(data.raw.X.expm1(), _NORMALISED_TOTAL / totals),

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 Matrix = np.ndarray | sparse.csr_matrix
@@ -35,7 +34,10 @@ def library_sizes(counts: Any) -> np.ndarray:
     if not sparse.issparse(counts):
         return np.asarray(counts).sum(axis=1, dtype=np.float64)
     rows = sparse.csr_matrix(counts)
-    return _row_sums(rows.indptr, rows.data)
+    # SciPy would sum single precision in single precision, or else copy the whole matrix.
+    totals, filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
+    totals[filled] = np.add.reduceat(rows.data[: rows.nnz], rows.indptr[:-1][filled], dtype=np.float64)
+    return totals
 
 
 def scale_cells(counts: Any, divisors: np.ndarray) -> sparse.csr_matrix:
@@ -53,15 +55,3 @@ def log_normalize(counts: Any, total: float = 1e4) -> sparse.csr_matrix:
     scaled.data *= total
     np.log1p(scaled.data, out=scaled.data)
     return scaled
-
-
-@njit(cache=True, nogil=True)
-def _row_sums(row_starts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    # SciPy sums single precision in single precision, or else copies the whole matrix.
-    sums = np.zeros(len(row_starts) - 1)
-    for row in range(len(sums)):
-        total = 0.0
-        for value in values[row_starts[row] : row_starts[row + 1]]:
-            total += value
-        sums[row] = total
-    return sums

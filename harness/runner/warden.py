@@ -27,7 +27,6 @@ from scipy import sparse
 
 from harness.methods import registry
 from harness.numerics.features import gene_moments
-from harness.numerics.matrices import log_normalize
 from harness.runner.job import Limits, Outcome
 from harness.runner.worker import attempt
 
@@ -76,7 +75,7 @@ def _warm_up() -> None:
     registry.load_built_in()
     import_module("harness.methods.invoke")
     # numba's first call costs far more than later ones.
-    gene_moments(log_normalize(sparse.identity(2, format="csr")))
+    gene_moments(sparse.identity(2, format="csr"))
 
 
 def _yardstick_seconds() -> float:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import anndata
 import numpy as np
@@ -29,8 +30,9 @@ def test_bundled_dataset_loads_without_warnings_or_heavy_imports():
         "print(is_at_hand('pbmc68k_reduced'), load('pbmc68k_reduced').shape,"
         "      {'pooch', 'rdata', 'scanpy'} & set(sys.modules))"
     )
+    has_h5ad = tuple(map(int, version("scanpy").split(".")[:2])) < (1, 13)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert result.stdout.strip() == "True (700, 765) set()"
+    assert result.stdout.strip() == "True (700, 765) " + ("set()" if has_h5ad else "{'scanpy'}")
 
 
 def test_each_load_is_a_fresh_copy():
