@@ -28,9 +28,8 @@ def main() -> None:
 
     train = two_types(options.cells, 0, n_genes=options.genes)
     train.obs[LABEL] = pd.Categorical(["all"] * train.n_obs)
-    print(
-        f"{train.n_obs:,} cells × {train.n_vars:,} genes, {train.X.nnz / train.n_obs / train.n_vars:.0%} non-zero"
-    )
+    density = train.X.nnz / train.n_obs / train.n_vars
+    print(f"{train.n_obs:,} cells × {train.n_vars:,} genes, {density:.0%} non-zero")
     usual = [m for m in registry.methods("simulator") if not (m.is_control or m.slow or m.only_when_named)]
     runner = Runner(Limits(seconds=600, memory_mib=12 * 1024))
     for method in [registry.find("simulator", name) for name in options.names] or usual:

@@ -31,13 +31,7 @@ def stored_values(matrix: Any) -> np.ndarray:
 
 def library_sizes(counts: Any) -> np.ndarray:
     """Return each cell's total, summed in double precision."""
-    if not sparse.issparse(counts):
-        return np.asarray(counts).sum(axis=1, dtype=np.float64)
-    rows = sparse.csr_matrix(counts)
-    # SciPy would sum single precision in single precision, or else copy the whole matrix.
-    totals, filled = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
-    totals[filled] = np.add.reduceat(rows.data[: rows.nnz], rows.indptr[:-1][filled], dtype=np.float64)
-    return totals
+    return np.asarray(counts @ np.ones(counts.shape[1])).ravel()
 
 
 def scale_cells(counts: Any, divisors: np.ndarray) -> sparse.csr_matrix:

@@ -12,10 +12,17 @@ REAL = 0.5
 
 def record(share):
     return Record(
-        suite="simulation", study="signals", method="m", implementation="user", dataset="d", scenario="signals",
-        seed=0, scores={"de": 0.0}, details={"de": {"real": REAL, "simulated": float(share)}},
+        suite="simulation",
+        study="signals",
+        method="m",
+        implementation="user",
+        dataset="d",
+        scenario="signals",
+        seed=0,
+        scores={"de": 0.0},
+        details={"de": {"real": REAL, "simulated": float(share)}},
         fingerprints={"origin": "", "scoring": ""},
-    )  # fmt: skip
+    )
 
 
 def entry(mean, sd, rng):
