@@ -6,28 +6,30 @@ A run is what `scharness run -k NAME --sc-baseline FILE` compares: properties an
 seeds. No two runs or baselines share a seed, and the runs take turns among several baselines of 20 seeds.
 The gate's own code gives each verdict; only pytest and the child processes are left out.
 
-`--runs` counts the unchanged runs and `--fault-runs` those with each fault, over all pairs of a dataset and
-a simulator.
- A fault counts for a pair only if it moves the output away from the real data: the figure that
-it aims at, averaged over the runs, must end further from the real one by half of the distance it moved.
+`--runs` counts the unchanged runs, and `--fault-runs` those with each fault or repair, over all pairs of a
+dataset and a simulator. A fault `counts` for a pair if it moves the output away from the real data: the
+figure that it aims at must end further from the real one, by half of the distance it moved. A repair counts
+if it lowers no mean score by 0.02.
 """
 
 import argparse
 import itertools
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from threadpoolctl import threadpool_limits
 
 import harness
 from harness.gate.baseline import Entry, Key, summarise
 from harness.gate.statistics import statistics_of
-from harness.gate.verdict import compare
+from harness.gate.verdict import Move, compare, confirmed
 from harness.methods import invoke, registry
 from harness.methods.contract import LABEL
 from harness.numerics.matrices import as_csr
@@ -38,6 +40,7 @@ from harness.suites.sources import built_in
 
 SEEDS_PER_RUN = 3
 BASELINES = 2
+FIRST_SEED = 10_000
 # Of the default simulators, only this one models correlation between genes beyond that from depth.
 CORRELATED = "zinbwave_factors"
 harness.variant(CORRELATED, of="zinbwave", kind="simulator", n_factors=2)
@@ -107,6 +110,14 @@ FAULTS: dict[str, tuple[Fault, str]] = {
 }
 
 
+# What the baseline of each repair was saved with. The unchanged simulator then mends it.
+REPAIRS: dict[str, Fault] = {
+    "lost reads restored": lambda counts, _, rng: rescale(counts, 2 / 3, rng),
+    "extra dropout removed": FAULTS["10% extra dropout"][0],
+}
+STUDIES = ("properties", "signals")
+
+
 class Pair:
     """One simulator on one dataset."""
 
@@ -116,73 +127,86 @@ class Pair:
             suite="simulation", study="", method=simulator, implementation="user", dataset=dataset,
             scenario="", seed=0, fingerprints={"origin": "", "scoring": ""},
         )  # fmt: skip
+        self.simulate, self.record = lru_cache(64)(self._simulate), cache(self._record)
 
-    def records(self, seed: int, faults: dict[str, Fault | None]) -> dict[str, list[Record]]:
-        """Simulate once, and return the two cases' records under each fault."""
-        real, found = self.data.real, {name: [] for name in faults}
-        for study, stage, sizes, score in (
-            ("properties", invoke.simulate_types, real.cells_per_type, real.score_properties),
-            ("signals", invoke.simulate_groups, real.two_largest, real.score_signals),
-        ):
-            rng = np.random.default_rng(seed)
-            clean = stage(self.method, rng, self.data.train, sizes)
-            for name, fault in faults.items():
-                cells = clean
-                if fault:
-                    counts = fault(clean.X.toarray().astype(int), clean.obs[LABEL].to_numpy(), rng)
-                    cells = AnnData(as_csr(counts), obs=clean.obs)
-                scores = score(cells)
-                found[name].append(replace(self.blank, scenario=study, scores=scores, details=scores.details))
-        return found
+    def _simulate(self, study: str, seed: int) -> AnnData:
+        real, rng = self.data.real, np.random.default_rng(seed)
+        if study == "properties":
+            return invoke.simulate_types(self.method, rng, self.data.train, real.cells_per_type)
+        return invoke.simulate_groups(self.method, rng, self.data.train, real.two_largest)
 
+    def _record(self, study: str, seed: int, fault: Fault | None) -> Record:
+        cells = self.simulate(study, seed)
+        if fault:
+            rng = np.random.default_rng([seed, 1])
+            counts = fault(cells.X.toarray().astype(int), cells.obs[LABEL].to_numpy(), rng)
+            cells = AnnData(as_csr(counts), obs=cells.obs)
+        scores = getattr(self.data.real, f"score_{study}")(cells)
+        return replace(self.blank, scenario=study, scores=scores, details=scores.details)
 
-def verdict(records: list[Record], baseline: dict[Key, Entry]) -> dict[str, bool]:
-    """Return whether a run fails, and whether it reports a move that is not for the worse."""
-    cases = [compare(record, baseline[Key.of(record)], len(records)) for record in records]
-    return {
-        "failed": any(case["worse"] for case in cases),
-        "reported": any(case["better"] or case["changed"] for case in cases),
-    }
+    def records(self, seeds: Iterable[int], fault: Fault | None) -> list[Record]:
+        """Return both cases' records under each seed."""
+        return [self.record(study, seed, fault) for seed in seeds for study in STUDIES]
+
+    def verdict(self, seeds: list[int], fault: Fault | None, baseline: dict[Key, Entry]) -> dict[str, bool]:
+        """Return whether a run fails, or else passes and reports a move."""
+
+        def moves(study: str, seed: int) -> dict[str, Move]:
+            record = self.record(study, seed, fault)
+            return compare(record, baseline[Key.of(record)], len(STUDIES) * len(seeds))
+
+        kinds: set[str] = set()
+        for study, seed in itertools.product(STUDIES, seeds):
+            kinds |= {
+                move.kind for move in confirmed(moves(study, seed), seed, partial(moves, study)).values()
+            }
+            if "worse" in kinds:
+                break
+        return {"failed": "worse" in kinds, "reported": bool(kinds) and "worse" not in kinds}
+
+    def gap(self, figure: str, seeds: list[int], fault: Fault | None) -> float:
+        """Return a figure's mean distance above the real one."""
+        study = "signals" if figure.endswith(".share") else "properties"
+        found = [statistics_of(self.record(study, seed, fault))[figure] for seed in seeds]
+        return float(np.mean([one.value - one.ideal for one in found]))
 
 
 def calibrate(dataset: str, simulator: str, runs: int, fault_runs: int) -> pd.DataFrame:
-    """Return a row per run, for the unchanged simulator, each fault, and a repair."""
-    pair, seeds = Pair(dataset, simulator), itertools.count()
+    """Return a row per run of the unchanged simulator, of each fault, and of each repair."""
+    pair, fresh = Pair(dataset, simulator), itertools.count(FIRST_SEED)
+    saved = [list(itertools.islice(fresh, BASELINE_SEEDS)) for _ in range(BASELINES)]
+    tried = [list(itertools.islice(fresh, SEEDS_PER_RUN)) for _ in range(runs)]
+    baselines = itertools.cycle([summarise(pair.records(seeds, None)) for seeds in saved])
+    rows = [
+        {"change": "unchanged", "counts": True, **pair.verdict(seeds, None, next(baselines))}
+        for seeds in tried
+    ]
 
-    def baseline(fault: Fault | None) -> dict[Key, Entry]:
-        return summarise(r for _ in range(BASELINE_SEEDS) for r in pair.records(next(seeds), {"": fault})[""])
-
-    baselines = [baseline(None) for _ in range(BASELINES)]
-    # The repair: this baseline lacks a third of the reads, which the unchanged simulator restores.
-    shallow = baseline(lambda counts, _, rng: rescale(counts, 2 / 3, rng))
-    planted = {
-        name: f for name, (f, aim) in FAULTS.items() if simulator == CORRELATED or "correlation" not in aim
-    }
-    rows = []
-    for run in range(runs):
-        faults = {"unchanged": None} | (planted if run < fault_runs else {})
-        by_seed = [pair.records(next(seeds), faults) for _ in range(SEEDS_PER_RUN)]
-        records = {name: [record for one in by_seed for record in one[name]] for name in faults}
-        for name in faults:
-            row = {"change": name, **verdict(records[name], baselines[run % BASELINES])}
-            if name in FAULTS:
-                for side, chosen in (("before", records["unchanged"]), ("after", records[name])):
-                    aimed = [
-                        one[FAULTS[name][1]] for one in map(statistics_of, chosen) if FAULTS[name][1] in one
-                    ]
-                    row[side] = np.mean([figure.value - figure.ideal for figure in aimed])
-            rows.append(row)
-        rows.append({"change": "lost reads restored", **verdict(records["unchanged"], shallow)})
+    tried = tried[:fault_runs]
+    for name, (fault, aim) in FAULTS.items():
+        if simulator == CORRELATED or "correlation" not in aim:
+            before, after = (pair.gap(aim, [seeds[0] for seeds in tried], f) for f in (None, fault))
+            counts = abs(after) - abs(before) >= abs(after - before) / 2
+            rows += [
+                {"change": name, "counts": counts, **pair.verdict(seeds, fault, next(baselines))}
+                for seeds in tried
+            ]
+    for name, fault in REPAIRS.items():
+        before, after = (
+            pd.DataFrame([r.scores for r in pair.records(saved[0], f)]).mean() for f in (fault, None)
+        )
+        counts, flawed = (after > before - 0.02).all(), summarise(pair.records(saved[0], fault))
+        rows += [{"change": name, "counts": counts, **pair.verdict(seeds, None, flawed)} for seeds in tried]
     return pd.DataFrame(rows).assign(dataset=dataset, simulator=simulator)
 
 
 def main() -> None:
-    """Print the share of failed runs per change, pair by pair and over all."""
+    """Print the failed runs per change, pair by pair and over all."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "--datasets", nargs="+", default=["pbmc68k_reduced", "zeisel_cortex", "pbmc_10x_9types"]
+        "--datasets", nargs="+", default=["pbmc_10x_9types", "pancreas_3studies", "pbmc68k_reduced"]
     )
-    parser.add_argument("--simulators", nargs="+", default=["zinbwave", "sparsim", "splat", CORRELATED])
+    parser.add_argument("--simulators", nargs="+", default=[CORRELATED, "zinbwave", "sparsim", "splat"])
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--fault-runs", type=int, default=96)
     options = parser.parse_args()
@@ -190,16 +214,12 @@ def main() -> None:
     pairs = list(itertools.product(options.datasets, options.simulators))
     counts = [math.ceil(total / len(pairs)) for total in (options.runs, options.fault_runs)]
     os.environ["OMP_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         rows = pd.concat(pool.map(calibrate, *zip(*[(*pair, *counts) for pair in pairs], strict=True)))
 
-    by_pair = rows.groupby(["change", "dataset", "simulator"], sort=False)
-    table = by_pair.agg(runs=("failed", "size"), failed=("failed", "sum"), reported=("reported", "sum"))
-    before, after = by_pair["before"].mean(), by_pair["after"].mean()
-    table["counts"] = ~(after.abs() - before.abs() < (after - before).abs() / 2)
-    print(table.sort_index().to_string(), end="\n\n")
-    totals = table[table.pop("counts")].groupby("change", sort=False).sum()
-    print(totals.assign(share_failed=(totals["failed"] / totals["runs"]).map("{:.1%}".format)).to_string())
+    for keys in (["change", "counts", "dataset", "simulator"], ["counts", "change"]):
+        tally = rows.assign(runs=1).groupby(keys)[["runs", "failed", "reported"]].sum()
+        print(tally.to_string(), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """The gate of one run. It is never green by accident: whatever cannot be compared fails."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from harness.errors import InputError
 from harness.gate.baseline import Key, read_baseline, summarise, update_baseline
 from harness.gate.floors import Floor
-from harness.gate.verdict import compare, cost_regressions
+from harness.gate.verdict import KINDS, Move, compare, confirmed, cost_regressions
 from harness.methods.registry import suggest
 from harness.results.record import SKIPPED, Record
 from harness.suites.plan import Plan
@@ -58,11 +58,11 @@ class Gate:
         """Whether the baseline or a floor holds this case, so that it may not be skipped."""
         return Key.of(record) in self._entries or any(floor.applies_to(record) for floor in self._floors)
 
-    def judge(self, record: Record) -> list[str]:
-        """Store the verdict in the record, and return the regressions."""
+    def judge(self, record: Record, rerun: Callable[[int], Record]) -> list[str]:
+        """Store the verdict in the record, and return the regressions. `rerun` tries another seed."""
         if not (self.expects(record) or (record.copies and self._settings.save_baseline)):
             return []
-        verdict = self._against_baseline(record) if Key.of(record) in self._entries else {"worse": []}
+        verdict = self._against_baseline(record, rerun) if Key.of(record) in self._entries else {"worse": []}
         verdict["worse"] += filter(None, (f.breach(record) for f in self._floors if f.applies_to(record)))
         if record.copies:
             verdict["worse"].insert(
@@ -78,7 +78,7 @@ class Gate:
             return self._save(entrants, passed)
         return self._sum_up(entrants) if self._path else []
 
-    def _against_baseline(self, record: Record) -> dict[str, list[str]]:
+    def _against_baseline(self, record: Record, rerun: Callable[[int], Record]) -> dict[str, list[str]]:
         entry, settings = self._entries[Key.of(record)], self._settings
         for what, then, now in (
             ("data", entry.data, record.fingerprints["origin"]),
@@ -87,9 +87,13 @@ class Gate:
             if then != now:
                 advice = "Run as it was made, or save it again with --sc-save-baseline."
                 return {"worse": [f"The baseline was made with other {what} ({then}, now {now}). {advice}"]}
-        verdict = compare(record, entry, self._cases_in_run)
-        verdict["worse"] += cost_regressions(record, entry, settings.gate_time, settings.gate_memory)
-        return verdict
+
+        def moves_in(run: Record) -> dict[str, Move]:
+            costs = cost_regressions(run, entry, settings.gate_time, settings.gate_memory)
+            return compare(run, entry, self._cases_in_run) | costs
+
+        moves = confirmed(moves_in(record), record.seed, lambda seed: moves_in(rerun(seed)))
+        return {kind: [move.sentence for move in moves.values() if move.kind == kind] for kind in KINDS}
 
     def _save(self, records: list[Record], passed: bool) -> list[str]:
         path = self._settings.save_baseline

@@ -5,6 +5,7 @@ property lies and how widely it spreads, beside the same figure of the real cell
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 from harness.metrics.declared import METRICS, QUANTILE_LEVELS
 from harness.results.record import Record
@@ -26,15 +27,15 @@ class Statistic:
         The value that a perfect method would have. Further from it is worse.
     resolution
         The smallest move that can count.
-    is_score
-        Whether it is a score, rather than a figure that the real data has too.
+    role
+        A ``score``; the ``share`` of genes behind a signal's score; or a ``summary`` of a property.
     """
 
     description: str
     value: float
     ideal: float
     resolution: float
-    is_score: bool = False
+    role: Literal["score", "share", "summary"]
 
 
 def statistics_of(record: Record) -> dict[str, Statistic]:
@@ -45,16 +46,16 @@ def statistics_of(record: Record) -> dict[str, Statistic]:
         if METRICS[name].aspect == "signals":
             share = details["simulated"] or 0.0
             watched[f"{name}.share"] = Statistic(
-                f"the share of {meaning}", share, details["real"], _SHARE_RESOLUTION
+                f"the share of {meaning}", share, details["real"], _SHARE_RESOLUTION, "share"
             )
             continue
-        watched[name] = Statistic("the score", min(score, 1.0), 1.0, _SCORE_RESOLUTION, is_score=True)
+        watched[name] = Statistic("the score", min(score, 1.0), 1.0, _SCORE_RESOLUTION, "score")
         if "real" in details:
             real, simulated = (_summaries(details[side]) for side in ("real", "simulated"))
             for figure, words in (("median", "median"), ("mean", "average"), ("sd", "the spread of")):
                 resolution = _REAL_SD_RESOLUTION * real["sd"]
                 watched[f"{name}.{figure}"] = Statistic(
-                    f"{words} {meaning}", simulated[figure], real[figure], resolution
+                    f"{words} {meaning}", simulated[figure], real[figure], resolution, "summary"
                 )
     return watched
 

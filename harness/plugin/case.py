@@ -4,8 +4,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -37,9 +39,10 @@ class Bench:
 class Case:
     """One method on one dataset under one seed. A method that does not end well ends the test."""
 
-    def __init__(self, plan: Plan, record: Record, bench: Bench, item: pytest.Item) -> None:
+    def __init__(self, plan: Plan, record: Record, bench: Bench, item: pytest.Function) -> None:
         self.plan, self.result, self.measure = plan, record, bench.settings.measure
         self._bench, self._item = bench, item
+        self._is_retry = False
 
     def load(self) -> Any:
         """Return the case's data, having checked that its method can run here."""
@@ -47,7 +50,7 @@ class Case:
             if reason := part.why_unavailable():
                 self.stop("unavailable", reason)
         try:
-            data = self.plan.load()
+            data = self.plan.load(self.plan.seed)
         except NotApplicable as reason:
             self.rule_out(str(reason))
         except HarnessError as error:
@@ -89,7 +92,7 @@ class Case:
 
     def regressions(self) -> list[str]:
         """Return a sentence for each way in which the case is worse than its baseline or a floor."""
-        return self._bench.gate.judge(self.result)
+        return [] if self._is_retry else self._bench.gate.judge(self.result, self._retry)
 
     def stop(self, status: Status, reason: str) -> NoReturn:
         """End the test, as skipped or failed according to the status."""
@@ -106,6 +109,15 @@ class Case:
         if status in LIMITS_REACHED and result.study == "scalability":
             raise LimitReached
         pytest.fail(f"{status}: {reason}", pytrace=False)
+
+    def _retry(self, seed: int) -> Record:
+        """Run the test again under another seed, for the gate alone: the record is not stored."""
+        record = replace(deepcopy(self.result), seed=seed, scores={}, cpu_seconds=None, peak_rss_mib=None)
+        retry = Case(replace(self.plan, seed=seed), record, self._bench, self._item)
+        retry._is_retry = True
+        fixtures = self._item.funcargs | {"case": retry}
+        self._item.obj(**{name: fixtures[name] for name in signature(self._item.obj).parameters})
+        return record
 
     def _was_asked_for(self) -> bool:
         named = self._bench.settings.named

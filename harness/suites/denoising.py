@@ -56,7 +56,7 @@ def plans(study: str, settings: Settings) -> Iterator[Plan]:
     entrants = [p for p in registry.procedures() if takes_part(p.parts, settings.profile, settings.named)]
     for scenario, about in _scenarios(settings):
         for seed in settings.seeds(1, gated=True):
-            load = partial(_draw, scenario, seed)
+            load = partial(_draw, scenario)
             for procedure in entrants:
                 no_genes = ("tpr", "tnr") if procedure.integrator.output == "embedding" else ()
                 ruled_out = dict.fromkeys(no_genes, NO_GENES)

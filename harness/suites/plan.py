@@ -18,7 +18,7 @@ class Plan:
     parts
         The simulator; or the normalisation, if any, and the correction.
     load
-        Returns the case's data. Neighbouring cases share it.
+        Returns the case's data, given the seed. Neighbouring cases share it.
     ruled_out
         The scores that the method's declaration rules out, each with the reason.
     declined
@@ -31,7 +31,7 @@ class Plan:
     dataset: str
     scenario: str
     seed: int
-    load: Callable[[], Any] = field(repr=False)
+    load: Callable[[int], Any] = field(repr=False)
     about_data: dict[str, Any] = field(default_factory=dict)
     ruled_out: dict[str, str] = field(default_factory=dict)
     declined: str | None = None

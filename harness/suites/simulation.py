@@ -91,9 +91,13 @@ def plans(study: str, settings: Settings) -> Iterator[Plan]:
             declined = why_no_groups(method) if study == "signals" else None
             for seed in settings.seeds(repeats, gated=gated and not method.is_control):
                 yield Plan(
-                    "simulation", study, (method,), source.name, scenario, seed, load,
+                    "simulation", study, (method,), source.name, scenario, seed, partial(_for_any_seed, load),
                     source.about | about, ruled_out, declined,
                 )  # fmt: skip
+
+
+def _for_any_seed(load: Callable[[], Any], _seed: int) -> Any:
+    return load()
 
 
 def _ruled_out(study: str, method: Method) -> dict[str, str]:

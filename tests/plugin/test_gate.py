@@ -43,6 +43,24 @@ def test_a_worse_method_fails_with_what_moved(gated, workers):
     assert {record["status"] for record in gated.records()} == {"ok"}
 
 
+def test_one_extreme_seed_does_not_fail_the_run(gated):
+    unlucky = "* (2.0 if rng.bit_generator.seed_seq.entropy == 1 else 1.0)"
+    gated.write("conftest.py", gated.poisson.replace("* 1.0", unlucky))
+    assert gated.run("-k", "mysim and properties", *GATED).ret == 0
+    assert gated.records(method="mysim", seed=1)[0]["scores"]["library_size"] < 0.5
+    assert len(gated.records(method="mysim")) == 3
+
+
+def test_an_improvement_passes_with_a_hint_to_save_again(project):
+    project.write("conftest.py", project.poisson.replace("* 1.0", "* 3.0"))
+    project.run("-k", "mysim and properties", "--sc-repeats=10", "--sc-save-baseline=baseline.json")
+    project.write("conftest.py", project.poisson)
+    result = project.run("-k", "mysim and properties", *GATED)
+    assert result.ret == 0
+    assert "better: " in result.text
+    assert "Save the baseline again" in result.text
+
+
 def test_slower_and_larger_fail_only_when_opted_in(gated):
     wasteful = "    np.ones(2 * 10**7).sum(); sum(range(2 * 10**7))\n    counts = train"
     gated.write("conftest.py", gated.poisson.replace("    counts = train", wasteful))
