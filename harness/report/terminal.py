@@ -6,21 +6,21 @@ from collections.abc import Collection
 from harness.report.wording import Grid, footnotes, heading, ranking_grid, score_grid
 from harness.results.results import Results
 
-# With more entrants than this in a run, their single scores are left to the report.
-_MOST_IN_DETAIL = 6
+# A table of single scores that is wider than this and than the terminal is left to the report.
+_NARROWEST = 100
 
 
 def terminal_lines(results: Results, width: int, in_detail: Collection[str] = ()) -> list[str]:
-    """Return each ranking and, for a few methods `in_detail`, their scores beside the controls'."""
+    """Return each ranking and, if the methods `in_detail` are few, their scores beside the controls'."""
     lines = []
     for ranking in results.rankings:
         lines += [heading(ranking), "", *align(ranking_grid(ranking), text_columns=(1, -1)), ""]
         table = ranking.table
         is_control = table["implementation"] == "control"
         chosen = table["method"].isin(in_detail) & ~is_control
-        if 0 < chosen.sum() <= _MOST_IN_DETAIL:
-            scores = score_grid(ranking, list(table["method"][chosen | is_control]))
-            lines += [*align(scores, text_columns=(0,)), ""] if len(scores) > 1 else []
+        scores = align(score_grid(ranking, list(table["method"][chosen | is_control])), text_columns=(0,))
+        if chosen.any() and len(scores) > 1 and len(scores[0]) <= max(width, _NARROWEST):
+            lines += [*scores, ""]
         lines += [*_wrapped(footnotes(ranking), width), ""]
     absent = sorted(
         {r.dataset for r in results.records if r.status == "unavailable" and "data" not in r.fingerprints}

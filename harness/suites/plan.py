@@ -56,7 +56,7 @@ class Plan:
         """The most cautious mark among the parts; a plain formula adds none to the other part's."""
         marks = {part.implementation for part in self.parts}
         return next(
-            mark for mark in ("control", "user", "reimplementation", "original", "formula") if mark in marks
+            mark for mark in ("control", "reimplementation", "user", "original", "formula") if mark in marks
         )
 
 
