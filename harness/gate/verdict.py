@@ -65,7 +65,8 @@ def compare(record: Record, entry: Entry, cases_in_run: int) -> dict[str, Move]:
         moves |= {
             name: moves[name]._replace(kind="changed") for name in losses if moves[name].kind == "worse"
         }
-    return {name: moves[name] for name in sorted(moves, key=lambda name: -clarity[name])}
+    # A score says that something moved; the other figures say what, so they come first.
+    return {name: moves[name] for name in sorted(moves, key=lambda name: ("." not in name, -clarity[name]))}
 
 
 def confirmed(
