@@ -95,7 +95,9 @@ def test_paths_are_relative_to_the_declaring_file(declare, tmp_path, data, rng):
     runpy.run_path(str(tmp_path / "methods.py"))
     method = registry.find("normalizer", "mine")
     assert method.why_unavailable() is None
-    assert method.sources == (str(tmp_path / "mine.py"), str(tmp_path / "beside.py"))
+    script, host, beside = method.sources
+    assert (script, beside) == (str(tmp_path / "mine.py"), str(tmp_path / "beside.py"))
+    assert host.endswith("host.py")
     np.testing.assert_array_equal(as_dense(invoke.normalize(method, rng, data)), 3 * as_dense(data.X))
 
 
