@@ -22,9 +22,13 @@ class CopyDetector:
         self._train = np.unique(expression[:, self._genes].toarray(), axis=0)
 
     def share(self, counts: sparse.csr_matrix) -> float:
-        """Return the share of cells, among 100, that lie much nearer one training cell than any other."""
+        """Return the training cells that 100 of these cells copy, as a share of how many they could.
+
+        Each counts once, or a nearly empty training cell would pass for the original of any sparse cell.
+        """
         if len(self._train) < 2:
             return 0.0
         cells = counts[np.random.default_rng(0).permutation(counts.shape[0])[:_CELLS]]
-        distances = nearest_neighbors(self._train, 2, log_normalize(cells)[:, self._genes].toarray())[1]
-        return float(np.mean(distances[:, 0] < _NEARER_BY * distances[:, 1]))
+        nearest, distances = nearest_neighbors(self._train, 2, log_normalize(cells)[:, self._genes].toarray())
+        originals = np.unique(nearest[distances[:, 0] < _NEARER_BY * distances[:, 1], 0])
+        return len(originals) / min(len(nearest), len(self._train))
