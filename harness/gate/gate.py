@@ -8,11 +8,10 @@ from harness.gate.baseline import Key, read_baseline, summarise, update_baseline
 from harness.gate.floors import Floor
 from harness.gate.verdict import KINDS, Move, compare, confirmed, cost_regressions
 from harness.methods.registry import suggest
-from harness.results.record import SKIPPED, Record
+from harness.results.record import SCORED_STUDIES, SKIPPED, Record
 from harness.suites.plan import Plan
 from harness.suites.settings import Settings
 
-_GATED_STUDIES = ("properties", "signals", "denoising")
 _SHOWN_PER_METHOD = 3
 
 
@@ -73,7 +72,7 @@ class Gate:
 
     def conclude(self, records: list[Record], passed: bool) -> list[str]:
         """Save the baseline, or sum up the comparison, for the end of the run."""
-        entrants = [r for r in records if r.study in _GATED_STUDIES and not r.is_control]
+        entrants = [r for r in records if r.study in SCORED_STUDIES and not r.is_control]
         if self._settings.save_baseline:
             return self._save(entrants, passed)
         return self._sum_up(entrants) if self._path else []

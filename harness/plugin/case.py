@@ -82,13 +82,12 @@ class Case:
         self._charge(outcome)
         return outcome.value
 
-    def record(self, scores: Scores) -> Scores:
-        """Store scores in the record, and return them."""
+    def record(self, scores: Scores) -> None:
+        """Store scores in the record."""
         self.result.scores = {name: float(value) for name, value in scores.items()}
         self.result.missing |= scores.missing
         self.result.details |= scores.details
         self.result.notes += scores.notes
-        return scores
 
     def regressions(self) -> list[str]:
         """Return a sentence for each way in which the case is worse than its baseline or a floor."""

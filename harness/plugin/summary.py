@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 import pytest
@@ -48,12 +49,13 @@ class Summary:
         if not self._config.getoption("collectonly"):
             records = list(self._records.values())
             add_benchmarks(self._config, self._records)
-            for step in (self._report, self._gate.conclude):
+            passed = session.exitstatus == pytest.ExitCode.OK
+            for step in (self._report, partial(self._gate.conclude, passed=passed)):
                 try:
-                    self._messages += step(records, session.exitstatus == pytest.ExitCode.OK)
+                    self._messages += step(records)
                 except HarnessError as error:
                     self._errors.append(str(error))
-            if self._errors and session.exitstatus == pytest.ExitCode.OK:
+            if self._errors and passed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         yield
 
@@ -75,7 +77,7 @@ class Summary:
         for error in self._errors:
             terminalreporter.write_line(f"ERROR: {error}", red=True, bold=True)
 
-    def _report(self, records: list[Record], _passed: bool) -> list[str]:
+    def _report(self, records: list[Record]) -> list[str]:
         if not records:
             return []
         out = self._settings.out

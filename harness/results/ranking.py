@@ -11,12 +11,11 @@ import pandas as pd
 from harness.errors import InputError
 from harness.results import rank_denoising, rank_simulation
 from harness.results.comparable import Field, common_ground
-from harness.results.record import Record
+from harness.results.record import SCORED_STUDIES, Record
 
 WEIGHTS = rank_simulation.WEIGHTS | rank_denoising.WEIGHTS
 
 _RULES = {"simulation": rank_simulation, "denoising": rank_denoising}
-_RANKED_STUDIES = ("properties", "signals", "denoising")
 _MIN_REPLICATES = 3
 _TAIL = 0.025
 
@@ -104,7 +103,7 @@ def _rank_suite(suite: str, records: list[Record], weights: dict[str, float]) ->
 def _field(records: list[Record]) -> Field:
     """Admit methods by their scored cases; add the timed cases that all of those have."""
     timed = [record for record in records if record.study == "scalability"]
-    field = common_ground([record for record in records if record.study in _RANKED_STUDIES])
+    field = common_ground([record for record in records if record.study in SCORED_STUDIES])
     if not field.cases:
         return common_ground(timed)
     attempted = [

@@ -17,6 +17,8 @@ SCHEMA = 1
 Status = Literal[
     "ok", "not_applicable", "unavailable", "error", "invalid_output", "timeout", "out_of_memory", "crashed"
 ]
+# The kinds of case whose scores are ranked and gated.
+SCORED_STUDIES = ("properties", "signals", "denoising")
 SKIPPED = ("not_applicable", "unavailable")
 LIMITS_REACHED = ("timeout", "out_of_memory")
 

@@ -1,13 +1,12 @@
 """The names of the measures by which two distributions can be compared."""
 
 from harness.errors import InputError
+from harness.metrics.countsimqc import MEASURES
 
-UNIVARIATE = ("ks", "area", "runs")
-MEASURE_NAMES = ("kde", "silhouette", "local_silhouette", "nn_rejection", *UNIVARIATE)
+MEASURE_NAMES = ("kde", *MEASURES)
 
 
-def require_measure(name: str) -> str:
-    """Return `name`, or raise with the choices."""
+def require_measure(name: str) -> None:
+    """Raise, with the choices, unless `name` is a measure."""
     if name not in MEASURE_NAMES:
         raise InputError(f"There is no measure {name!r}. Choose one of: {', '.join(MEASURE_NAMES)}.")
-    return name

@@ -1,7 +1,8 @@
 """Compares the properties of one cell type between real and simulated cells."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from harness.errors import Undefined
+from harness.metrics.countsimqc import MEASURES, UNIVARIATE
 from harness.metrics.declared import PROPERTIES, QUANTILE_LEVELS, Property
 from harness.metrics.kde import Density
 from harness.metrics.properties import measure_properties
 from harness.metrics.wasserstein import wasserstein
-from harness.scoring.measures import UNIVARIATE
 
 
 class Distribution:
@@ -69,12 +70,26 @@ class Comparison:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def compare(prop: Property, real: Distribution, simulated: Distribution | None, measure: str) -> Comparison:
-    """Score one property; `simulated` is None where that side has too few cells of the type."""
+def compare(
+    prop: Property, real: Distribution, simulated: Distribution | None, measures: Sequence[str]
+) -> dict[str, Comparison]:
+    """Score one property by each measure; `simulated` is None where that side has too few cells."""
+    by_kde = _compare_by_kde(real, simulated)
+
+    def by(measure: str) -> Comparison:
+        if by_kde.score is not None and prop.axes and measure in UNIVARIATE:
+            return Comparison(None, f"the measure {measure} compares single values, not pairs")
+        if measure == "kde" or by_kde.problem or simulated is None:
+            return by_kde
+        similarity = MEASURES[measure](real.compared, simulated.compared)
+        return replace(by_kde, score=_less_dead_genes(similarity, real, simulated))
+
+    return {measure: by(measure) for measure in measures}
+
+
+def _compare_by_kde(real: Distribution, simulated: Distribution | None) -> Comparison:
     if isinstance(real.density, Undefined):
         return Comparison(None, f"in the real cells, {real.density}")
-    if prop.axes and measure in UNIVARIATE:
-        return Comparison(None, f"the measure {measure} compares single values, not pairs")
     if simulated is None:
         return Comparison(0.0, "there are too few simulated cells")
 
@@ -86,11 +101,9 @@ def compare(prop: Property, real: Distribution, simulated: Distribution | None, 
         return Comparison(0.0, f"in the simulated cells, {simulated.density}", figures=figures)
 
     result = real.density.compare(simulated.density)
-    similarity = result.similarity
-    if measure != "kde":
-        from harness.metrics.countsimqc import MEASURES
-
-        similarity = MEASURES[measure](real.compared, simulated.compared)
-    score = max(similarity - abs(real.undetected - simulated.undetected), 0.0)
     test = {"T": result.statistic, "z": None if math.isnan(result.z) else result.z}
-    return Comparison(score, test=test, figures=figures)
+    return Comparison(_less_dead_genes(result.similarity, real, simulated), test=test, figures=figures)
+
+
+def _less_dead_genes(similarity: float, real: Distribution, simulated: Distribution) -> float:
+    return max(similarity - abs(real.undetected - simulated.undetected), 0.0)

@@ -45,16 +45,12 @@ class SimulationReference:
     def score_by_measures(self, simulated: AnnData, measures: Sequence[str]) -> dict[str, Scores]:
         """Score the properties with each of several measures of similarity."""
 
-        def compare_type(label: str) -> dict[tuple[str, str], Comparison]:
+        def compare_type(label: str) -> dict[str, dict[str, Comparison]]:
             if label not in self._described:
                 self._described[label] = describe(cells_of(self._real, label))
             real, cells = self._described[label], cells_of(simulated, label)
             other = describe(cells) if cells.shape[0] >= MIN_CELLS else {}
-            return {
-                (measure, p.name): compare(p, real[p.name], other.get(p.name), measure)
-                for measure in measures
-                for p in PROPERTIES
-            }
+            return {p.name: compare(p, real[p.name], other.get(p.name), measures) for p in PROPERTIES}
 
         by_type = dict(zip(self.cells_per_type, thread_map(compare_type, self.cells_per_type), strict=True))
         results = {measure: Scores() for measure in measures}
@@ -64,7 +60,7 @@ class SimulationReference:
                     scores.missing[p.name] = NO_LIBRARY_SIZE
                 else:
                     self._weigh(
-                        scores, p.name, {label: row[measure, p.name] for label, row in by_type.items()}
+                        scores, p.name, {label: row[p.name][measure] for label, row in by_type.items()}
                     )
         return results
 

@@ -20,8 +20,6 @@ from harness.suites.plan import Plan, takes_part
 from harness.suites.settings import Settings
 from harness.suites.sources import Source, credit, users_data
 
-STUDIES = ("denoising",)
-
 
 class Draw:
     """One draw of a scenario: its counts, and the unadjusted side that every result is scored beside."""
@@ -55,8 +53,8 @@ def plans(study: str, settings: Settings) -> Iterator[Plan]:
     """Yield every procedure in every draw of every scenario."""
     entrants = [p for p in registry.procedures() if takes_part(p.parts, settings.profile, settings.named)]
     for scenario, about in _scenarios(settings):
+        load = partial(_draw, scenario)
         for seed in settings.seeds(1, gated=True):
-            load = partial(_draw, scenario)
             for procedure in entrants:
                 no_genes = ("tpr", "tnr") if procedure.integrator.output == "embedding" else ()
                 ruled_out = dict.fromkeys(no_genes, NO_GENES)

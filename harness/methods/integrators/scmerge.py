@@ -11,6 +11,7 @@ from harness.methods.declare import integrator
 from harness.methods.models.stable_genes import stability_index
 from harness.numerics.features import gene_moments, largest, principal_components
 from harness.numerics.matrices import as_csr, as_dense, log_normalize
+from harness.numerics.moderation import benjamini_hochberg
 
 _MAX_CLUSTERS = 10
 # Shallow data can leave a filter with next to no genes. The best so many are then used.
@@ -23,7 +24,7 @@ _MIN_CANDIDATES, _MIN_VARIABLE = 200, 10
     joint=True,
     implementation="reimplementation",
     citation="Lin et al. 2019",
-    requires=("sklearn.cluster", "sklearn.metrics", "networkx", "scipy.stats"),
+    requires=("sklearn.cluster", "sklearn.metrics", "networkx"),
 )
 def scmerge(
     data: AnnData,
@@ -99,8 +100,6 @@ def brennecke_genes(counts: sparse.csr_matrix) -> np.ndarray:
 
     The test is that of Brennecke et al. (2013), with the noise fitted to well-expressed genes.
     """
-    from scipy import stats
-
     n_cells = counts.shape[0]
     mean, variance = gene_moments(counts)
     genes = np.flatnonzero((counts.getnnz(0) >= 0.1 * n_cells) & (variance > 0))
@@ -118,7 +117,7 @@ def brennecke_genes(counts: sparse.csr_matrix) -> np.ndarray:
     expected = (mean * shot_noise + mean**2 * limit) / (1 + limit / n_cells)
     excess = np.divide(variance, expected, out=np.zeros_like(variance), where=expected > 0)
     p_values = special.chdtrc(n_cells - 1, excess * (n_cells - 1))
-    significant = np.count_nonzero(stats.false_discovery_control(p_values) < 0.01)
+    significant = np.count_nonzero(benjamini_hochberg(p_values) < 0.01)
     return genes[largest(excess, max(int(significant), _MIN_VARIABLE))]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import linalg, sparse, special
 
+from harness.methods.models.smoothing import round_width
 from harness.numerics.matrices import library_sizes
 
 _BINS = 150
@@ -21,7 +22,7 @@ def zero_logit_slopes(counts: sparse.csr_matrix, abundance: np.ndarray) -> np.nd
     libraries = library_sizes(counts)
     if np.ptp(libraries) == 0 or counts.nnz == np.prod(counts.shape):
         return np.zeros(counts.shape[1])
-    width = _round_width(max(np.ptp(abundance), 1e-3) / _BINS)
+    width = round_width(max(np.ptp(abundance), 1e-3) / _BINS)
     first = np.floor(abundance.min() / width)
     bins = (np.ceil(abundance / width) - first - 1).clip(0).astype(np.intp)
     centres = (first + 0.5 + np.arange(max(bins.max() + 1, _BASIS_SIZE))) * width
@@ -36,12 +37,6 @@ def zero_logit_slopes(counts: sparse.csr_matrix, abundance: np.ndarray) -> np.nd
 
     basis, penalty = _thin_plate_basis(centres, np.concatenate([centres[: len(trials)], abundance]))
     return basis[len(trials) :] @ _smoothest_fit(basis[: len(trials)], penalty, depths, zeros, trials)
-
-
-def _round_width(width: float) -> float:
-    """Return the nearest of 1, 2 and 5 times a power of ten, leaning to the larger as R's histograms do."""
-    power = 10 ** np.floor(np.log10(width))
-    return float(power * np.array([1, 2, 5, 10])[np.searchsorted([1.4, 2.8, 7], width / power)])
 
 
 def _thin_plate_basis(knots: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -88,3 +88,9 @@ def _subdivision(n_points: int) -> np.ndarray:
     points = np.eye(n_points)
     wanted = np.vstack([points, np.diff(points, 3, axis=0)[[0, -1]]])
     return basis @ np.linalg.solve(np.vstack([basis[::_SUBDIVISIONS], ends]), wanted)
+
+
+def round_width(width: np.ndarray | float) -> np.ndarray:
+    """Round a bin's width to 1, 2 or 5 times a power of ten, leaning upwards as R's `pretty` does."""
+    power = 10 ** np.floor(np.log10(width))
+    return power * np.array([1, 2, 5, 10])[np.searchsorted([1.4, 2.8, 7], width / power)]

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from harness.methods.models.smoothing import round_width
+
 _MAX_DEGREE = 4
 # The limits of R's glm.fit, since the degree is lowered whenever that would warn.
 _MAX_ROUNDS, _TOLERANCE = 25, 1e-8
@@ -46,7 +48,7 @@ def histograms(values: np.ndarray, used: np.ndarray) -> Histograms:
     row, kept = np.repeat(np.arange(len(n)), n), values[used]
     firsts = n.cumsum() - n
     lowest, highest = np.minimum.reduceat(kept, firsts), np.maximum.reduceat(kept, firsts)
-    width = _round_width(np.where(highest > lowest, highest - lowest, 1) / np.ceil(np.log2(n) + 1))
+    width = round_width(np.where(highest > lowest, highest - lowest, 1) / np.ceil(np.log2(n) + 1))
     start = np.floor(lowest / width + 1e-7) * width
     n_bins = np.ceil((highest - start) / width - 1e-7).astype(int).clip(1)
     padded = n_bins.max(initial=1)
@@ -131,9 +133,3 @@ def _on_original_scale(
     change = special.binom(old, new) * (-centre) ** (old - new).clip(0) / half**old
     covariance = change @ np.linalg.solve(information, change.swapaxes(1, 2))
     return (change @ coefficients[..., None])[..., 0], np.diagonal(covariance, axis1=1, axis2=2)
-
-
-def _round_width(width: np.ndarray) -> np.ndarray:
-    """Round to 1, 2 or 5 times a power of ten, leaning upwards as R's `pretty` does."""
-    power = 10 ** np.floor(np.log10(width))
-    return power * np.array([1, 2, 5, 10])[np.searchsorted([1.4, 2.8, 7], width / power)]
